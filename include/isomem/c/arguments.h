@@ -1,0 +1,52 @@
+// The C API's arguments in the core's terms, for device and host calls alike.
+#pragma once
+
+#include "isomem/c/host.h"
+#include "isomem/core/rma.h"
+#include "isomem/core/wait.h"
+
+namespace isomem::c {
+
+template <class T>
+struct CoreTypeOf {
+  using Type = T;
+};
+// clang-format off
+template <> struct CoreTypeOf<half> { using Type = core::Half; };
+template <> struct CoreTypeOf<__nv_bfloat16> { using Type = core::Bfloat16; };
+// clang-format on
+
+template <class T>
+using CoreType = typename CoreTypeOf<T>::Type;
+
+ISOMEM_FN core::Signal to_signal(uint64_t* address, uint64_t value, int op) {
+  return {address, value, op != NVSHMEM_SIGNAL_SET && op != ISOMEM_TORCH_SIGNAL_SET};
+}
+
+template <class T>
+ISOMEM_FN core::Watch<T> watch(T* variables, size_t count, const int* status, int cmp, T value) {
+  return {variables, count, status, static_cast<core::Compare>(cmp), value, nullptr};
+}
+
+template <class T>
+ISOMEM_FN core::Watch<T> watch(T* variables, size_t count, const int* status, int cmp, T* values) {
+  return {variables, count, status, static_cast<core::Compare>(cmp), T{}, values};
+}
+
+/// The queries that need no job.
+struct Identity {
+  ISOMEM_FN static void version(int* major, int* minor) {
+    *major = NVSHMEM_MAJOR_VERSION;
+    *minor = NVSHMEM_MINOR_VERSION;
+  }
+  ISOMEM_FN static void vendor_version(int* major, int* minor, int* patch) {
+    *major = NVSHMEM_VENDOR_MAJOR_VERSION;
+    *minor = NVSHMEM_VENDOR_MINOR_VERSION;
+    *patch = NVSHMEM_VENDOR_PATCH_VERSION;
+  }
+  ISOMEM_FN static void vendor_name(char* name) {
+    __builtin_memcpy(name, NVSHMEM_VENDOR_STRING, sizeof(NVSHMEM_VENDOR_STRING));
+  }
+};
+
+}  // namespace isomem::c

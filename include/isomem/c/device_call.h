@@ -1,0 +1,148 @@
+// What the entries of calls.h do in a kernel.
+#pragma once
+
+#include "isomem/c/arguments.h"
+#include "isomem/core/barrier.h"
+#include "isomem/core/group.h"
+#include "isomem/core/rma.h"
+#include "isomem/core/wait.h"
+
+namespace isomem::c {
+
+template <class Group>
+class DeviceCall : public Identity {
+ public:
+  ISOMEM_FN explicit DeviceCall(const core::State& state) : state_(state) {}
+
+  ISOMEM_FN int my_pe() const { return state_.my_pe; }
+  ISOMEM_FN int n_pes() const { return state_.n_pes; }
+  ISOMEM_FN int team_my_pe(int team) const { return spans_job(team) ? my_pe() : -1; }
+  ISOMEM_FN int team_n_pes(int team) const { return spans_job(team) ? n_pes() : -1; }
+  ISOMEM_FN void* ptr(const void* address, int pe) const {
+    return core::peer_pointer(state_, address, pe);
+  }
+  ISOMEM_FN void global_exit(int status) const { or_exit(core::request_exit(state_, status)); }
+
+  template <class T>
+  ISOMEM_FN void p(T* dest, T value, int pe) const {
+    core::p(state_, dest, value, pe);
+  }
+  template <class T>
+  ISOMEM_FN T g(const T* source, int pe) const {
+    return core::g(state_, source, pe);
+  }
+
+  // A mapped peer is reached by the caller's own loads and stores, so there is nothing that a
+  // non-blocking call could leave for later, nor anything for `flush` to wait for.
+  ISOMEM_FN void put(void* dest, const void* source, size_t count, size_t width, int pe) const {
+    core::put(Group{}, state_, dest, source, count * width, pe);
+  }
+  ISOMEM_FN void get(void* dest, const void* source, size_t count, size_t width, int pe) const {
+    core::get(Group{}, state_, dest, source, count * width, pe);
+  }
+  ISOMEM_FN void put_signal(void* dest, const void* source, size_t count, size_t width,
+                            uint64_t* address, uint64_t value, int op, int pe) const {
+    core::put_signal(Group{}, state_, dest, source, count * width, to_signal(address, value, op),
+                     pe);
+  }
+  template <class... Arguments>
+  ISOMEM_FN void put_nbi(Arguments... arguments) const {
+    put(arguments...);
+  }
+  template <class... Arguments>
+  ISOMEM_FN void get_nbi(Arguments... arguments) const {
+    get(arguments...);
+  }
+  template <class... Arguments>
+  ISOMEM_FN void put_signal_nbi(Arguments... arguments) const {
+    put_signal(arguments...);
+  }
+  ISOMEM_FN static void flush() { Group::sync(); }
+
+  template <size_t width, class... Arguments>
+  ISOMEM_FN void iput(Arguments... arguments) const {
+    core::iput<width>(Group{}, state_, arguments...);
+  }
+  template <size_t width, class... Arguments>
+  ISOMEM_FN void iget(Arguments... arguments) const {
+    core::iget<width>(Group{}, state_, arguments...);
+  }
+
+  ISOMEM_FN void signal(uint64_t* address, uint64_t value, int op, int pe) const {
+    core::signal(state_, to_signal(address, value, op), pe);
+  }
+  ISOMEM_FN static uint64_t signal_fetch(const uint64_t* address) { return core::observe(address); }
+
+  template <core::Amo op, class T>
+  ISOMEM_FN T fetch(T* dest, T value, int pe, T expected = T{}) const {
+    using C = CoreType<T>;
+    return core::bit_cast<T>(core::atomic<op>(state_, reinterpret_cast<C*>(dest),
+                                              core::bit_cast<C>(value), core::bit_cast<C>(expected),
+                                              pe));
+  }
+  template <core::Amo op, class T>
+  ISOMEM_FN void update(T* dest, T value, int pe) const {
+    using C = CoreType<T>;
+    core::update<op>(state_, reinterpret_cast<C*>(dest), core::bit_cast<C>(value), pe);
+  }
+
+  template <class T>
+  ISOMEM_FN T wait_until(const T* variable, int cmp, T value) const {
+    T seen;
+    or_exit(core::wait_until(state_, variable, static_cast<core::Compare>(cmp), value, seen));
+    return seen;
+  }
+  template <class T>
+  ISOMEM_FN void wait_until_all(const core::Watch<T>& watch) const {
+    or_exit(core::wait_until_all(Group{}, state_, watch));
+  }
+  template <class T>
+  ISOMEM_FN size_t wait_until_any(const core::Watch<T>& watch) const {
+    size_t index;
+    or_exit(core::wait_until_any(state_, watch, index));
+    return index;
+  }
+  template <class T>
+  ISOMEM_FN size_t wait_until_some(const core::Watch<T>& watch, size_t* indices) const {
+    size_t found;
+    or_exit(core::wait_until_some(state_, watch, indices, found));
+    return found;
+  }
+
+  template <class T>
+  ISOMEM_FN static bool test(const T* variable, int cmp, T value) {
+    return core::test(variable, static_cast<core::Compare>(cmp), value);
+  }
+  template <class T>
+  ISOMEM_FN static bool test_all(const core::Watch<T>& watch) {
+    return watch.test_all();
+  }
+  template <class T>
+  ISOMEM_FN static size_t test_any(const core::Watch<T>& watch) {
+    return watch.test_any();
+  }
+  template <class T>
+  ISOMEM_FN static size_t test_some(const core::Watch<T>& watch, size_t* indices) {
+    return watch.test_some(indices);
+  }
+
+  ISOMEM_FN static void fence() { core::fence(); }
+  ISOMEM_FN static void quiet() { core::quiet(); }
+  ISOMEM_FN void barrier_all() const {
+    or_exit(core::barrier(Group{}, state_, core::world(state_)));
+  }
+  /// A sync must publish the caller's plain stores, and puts to mapped peers are no different.
+  ISOMEM_FN void sync_all() const { barrier_all(); }
+
+ private:
+  /// The C API cannot say that a wait was aborted, so the thread ends rather than go on with data
+  /// that never came. By then the host has stopped the program's own threads.
+  ISOMEM_FN static void or_exit(bool ok) {
+    if (!ok) core::arch::exit_thread();
+  }
+  ISOMEM_FN static bool spans_job(int team) { return team >= 0 && team <= NVSHMEMX_TEAM_NODE; }
+
+  const core::State& state_;
+};
+
+}  // namespace isomem::c

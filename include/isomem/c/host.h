@@ -1,0 +1,54 @@
+// The calls that only the host makes. Valid C.
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime.h>
+#include <errno.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __cplusplus
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#endif
+
+#include "isomem/c/constants.h"
+#include "isomem/c/types.h"
+
+#ifdef __cplusplus
+#define ISOMEM_API extern "C" __attribute__((visibility("default")))
+#else
+#define ISOMEM_API __attribute__((visibility("default")))
+#endif
+
+// These end the job on failure.
+ISOMEM_API void nvshmem_init(void);
+ISOMEM_API int nvshmem_init_thread(int requested, int* provided);
+ISOMEM_API int nvshmemx_init_attr(unsigned int flags, nvshmemx_init_attr_t* attr);
+ISOMEM_API void nvshmem_finalize(void);
+
+// These return an `nvshmemx_status`.
+ISOMEM_API int nvshmemx_hostlib_init_attr(unsigned int flags, nvshmemx_init_attr_t* attr);
+ISOMEM_API int nvshmemx_get_uniqueid(nvshmemx_uniqueid_t* id);
+ISOMEM_API int nvshmemx_set_attr_uniqueid_args(int rank, int nranks, const nvshmemx_uniqueid_t* id,
+                                               nvshmemx_init_attr_t* attr);
+
+ISOMEM_API void nvshmemx_hostlib_finalize(void);
+ISOMEM_API int nvshmemx_init_status(void);
+ISOMEM_API void nvshmem_query_thread(int* provided);
+
+ISOMEM_API void* nvshmem_malloc(size_t size);
+ISOMEM_API void* nvshmem_calloc(size_t count, size_t size);
+ISOMEM_API void* nvshmem_align(size_t alignment, size_t size);
+ISOMEM_API void nvshmem_free(void* address);
+
+/// Isomem's own: 0 if the running job is on the CPU backend, where kernels cannot reach the heap.
+ISOMEM_API int isomem_uses_gpu(void);
+
+// For these headers' own use.
+ISOMEM_API void isomem_register_unit(void* (*locate)(void), int layout_version);
+ISOMEM_API void isomem_unregister_unit(void* (*locate)(void));
+/// Returns how many SMs a grid should leave free.
+ISOMEM_API int isomem_prepare_launch(const char* call);
+ISOMEM_API int isomem_refuse_launch(const char* call, const char* cause, int resident);

@@ -1,0 +1,71 @@
+// The memory operations that the core is written in, for whichever processor compiles it.
+//
+// Both twins offer the same names. "Relaxed", "acquire" and "release" mean what they do in the PTX
+// memory model, always at system scope: a peer may be another GPU.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define ISOMEM_FN __device__ __forceinline__
+#define ISOMEM_UNROLL _Pragma("unroll")
+#define ISOMEM_NO_UNROLL _Pragma("unroll 1")
+#else
+#define ISOMEM_FN inline
+#define ISOMEM_UNROLL
+#define ISOMEM_NO_UNROLL
+#endif
+
+namespace isomem::core {
+
+/// The widest unit that one thread moves at once.
+struct alignas(16) Vector {
+  uint32_t word[4];
+};
+
+/// The bits of the two 16-bit floating-point types, without the weight of CUDA's headers.
+struct Half {
+  uint16_t bits;
+};
+struct Bfloat16 {
+  uint16_t bits;
+};
+
+template <size_t bytes>
+struct WordOf;
+// clang-format off
+template <> struct WordOf<1> { using Type = uint8_t; };
+template <> struct WordOf<2> { using Type = uint16_t; };
+template <> struct WordOf<4> { using Type = uint32_t; };
+template <> struct WordOf<8> { using Type = uint64_t; };
+template <> struct WordOf<16> { using Type = Vector; };
+// clang-format on
+
+/// Untyped storage of the given size.
+template <size_t bytes>
+using Word = typename WordOf<bytes>::Type;
+
+template <class A, class B>
+inline constexpr bool is_same = false;
+template <class A>
+inline constexpr bool is_same<A, A> = true;
+
+template <class To, class From>
+ISOMEM_FN To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  __builtin_memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+
+/// The read-modify-write operations.
+enum class Amo : uint8_t { add, bit_and, bit_or, bit_xor, swap, compare_swap };
+
+}  // namespace isomem::core
+
+#ifdef __CUDACC__
+#include "isomem/core/arch_gpu.h"
+#else
+#include "isomem/core/arch_cpu.h"
+#endif

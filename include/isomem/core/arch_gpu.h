@@ -1,0 +1,165 @@
+// All of Isomem's inline PTX. Include arch.h, not this file.
+#pragma once
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#error "Isomem needs sm_70 or later: lanes of one warp wait for each other. Pass -arch=sm_70 or up."
+#endif
+
+namespace isomem::core::arch {
+
+// Addresses are generic, since the local side of a transfer may be shared or stack memory.
+#define ISOMEM_DEFINE_LOAD(name, opcode)                                                          \
+  template <class W>                                                                              \
+  ISOMEM_FN W name(const void* from) {                                                            \
+    if constexpr (sizeof(W) == 16) {                                                              \
+      W v;                                                                                        \
+      asm volatile(opcode ".v4.b32 {%0, %1, %2, %3}, [%4];"                                       \
+                   : "=r"(v.word[0]), "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3])           \
+                   : "l"(from)                                                                    \
+                   : "memory");                                                                   \
+      return v;                                                                                   \
+    } else if constexpr (sizeof(W) == 8) {                                                        \
+      uint64_t v;                                                                                 \
+      asm volatile(opcode ".b64 %0, [%1];" : "=l"(v) : "l"(from) : "memory");                     \
+      return v;                                                                                   \
+    } else {                                                                                      \
+      uint32_t v;                                                                                 \
+      asm volatile(opcode ".u%2 %0, [%1];" : "=r"(v) : "l"(from), "n"(8 * sizeof(W)) : "memory"); \
+      return static_cast<W>(v);                                                                   \
+    }                                                                                             \
+  }
+
+#define ISOMEM_DEFINE_STORE(name, opcode)                                                  \
+  template <class W>                                                                       \
+  ISOMEM_FN void name(void* to, W v) {                                                     \
+    if constexpr (sizeof(W) == 16) {                                                       \
+      asm volatile(opcode ".v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(v.word[0]),     \
+                   "r"(v.word[1]), "r"(v.word[2]), "r"(v.word[3])                          \
+                   : "memory");                                                            \
+    } else if constexpr (sizeof(W) == 8) {                                                 \
+      asm volatile(opcode ".b64 [%0], %1;" ::"l"(to), "l"(v) : "memory");                  \
+    } else {                                                                               \
+      asm volatile(opcode ".u%2 [%0], %1;" ::"l"(to), "r"(uint32_t{v}), "n"(8 * sizeof(W)) \
+                   : "memory");                                                            \
+    }                                                                                      \
+  }
+
+ISOMEM_DEFINE_LOAD(load, "ld")
+ISOMEM_DEFINE_LOAD(load_relaxed, "ld.relaxed.sys")
+
+ISOMEM_DEFINE_STORE(store, "st")
+ISOMEM_DEFINE_STORE(store_relaxed, "st.relaxed.sys")
+ISOMEM_DEFINE_STORE(store_release, "st.release.sys")
+
+// Any number of `poll`s and then one `acquire_polled` acquire what the last poll saw. Where there
+// are one-way fences, that spares each poll from invalidating the L1 cache.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+ISOMEM_DEFINE_LOAD(poll, "ld.relaxed.sys")
+ISOMEM_FN void acquire_polled() { asm volatile("fence.acquire.sys;" ::: "memory"); }
+ISOMEM_FN void fence_release() { asm volatile("fence.release.sys;" ::: "memory"); }
+#else
+ISOMEM_DEFINE_LOAD(poll, "ld.acquire.sys")
+ISOMEM_FN void acquire_polled() {}
+ISOMEM_FN void fence_release() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+#endif
+#undef ISOMEM_DEFINE_LOAD
+#undef ISOMEM_DEFINE_STORE
+
+ISOMEM_FN void fence_acq_rel() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+ISOMEM_FN void fence_seq_cst() { asm volatile("fence.sc.sys;" ::: "memory"); }
+
+ISOMEM_FN void add_release(void* at, uint64_t value) {
+  asm volatile("red.release.sys.global.add.u64 [%0], %1;" ::"l"(at), "l"(value) : "memory");
+}
+
+// An `atom` returns the old value. A `red` does not, and so does not wait for it.
+#define ISOMEM_ATOM(opcode, reg)                                  \
+  asm volatile("atom.relaxed.sys.global." opcode " %0, [%1], %2;" \
+               : "=" reg(old)                                     \
+               : "l"(at), reg(value)                              \
+               : "memory")
+#define ISOMEM_ATOM_OR_RED(opcode, reg) \
+  if constexpr (fetching)               \
+    ISOMEM_ATOM(opcode, reg);           \
+  else                                  \
+    asm volatile("red.relaxed.sys.global." opcode " [%0], %1;" ::"l"(at), reg(value) : "memory")
+#define ISOMEM_INTEGER_ATOM(bits, reg)                                   \
+  if constexpr (op == Amo::add) {                                        \
+    ISOMEM_ATOM_OR_RED("add.u" bits, reg);                               \
+  }                                                                      \
+  if constexpr (op == Amo::bit_and) {                                    \
+    ISOMEM_ATOM_OR_RED("and.b" bits, reg);                               \
+  }                                                                      \
+  if constexpr (op == Amo::bit_or) {                                     \
+    ISOMEM_ATOM_OR_RED("or.b" bits, reg);                                \
+  }                                                                      \
+  if constexpr (op == Amo::bit_xor) {                                    \
+    ISOMEM_ATOM_OR_RED("xor.b" bits, reg);                               \
+  }                                                                      \
+  if constexpr (op == Amo::swap) ISOMEM_ATOM("exch.b" bits, reg);        \
+  if constexpr (op == Amo::compare_swap)                                 \
+  asm volatile("atom.relaxed.sys.global.cas.b" bits " %0, [%1], %2, %3;" \
+               : "=" reg(old)                                            \
+               : "l"(at), reg(expected), reg(value)                      \
+               : "memory")
+
+/// A relaxed read-modify-write of a T, whose bits travel as a word. Returns the old bits if
+/// `fetching`.
+template <Amo op, class T, bool fetching, class W = Word<sizeof(T)>>
+ISOMEM_FN W atomic(void* at, W value, [[maybe_unused]] W expected = 0) {
+  W old = 0;
+  if constexpr (op == Amo::add && is_same<T, Half>) {
+    ISOMEM_ATOM_OR_RED("add.noftz.f16", "h");
+  } else if constexpr (op == Amo::add && is_same<T, float>) {
+    ISOMEM_ATOM_OR_RED("add.f32", "r");
+  } else if constexpr (op == Amo::add && is_same<T, double>) {
+    ISOMEM_ATOM_OR_RED("add.f64", "l");
+  } else if constexpr (sizeof(T) == 4) {
+    ISOMEM_INTEGER_ATOM("32", "r");
+  } else {
+    ISOMEM_INTEGER_ATOM("64", "l");
+  }
+  return old;
+}
+#undef ISOMEM_INTEGER_ATOM
+#undef ISOMEM_ATOM_OR_RED
+#undef ISOMEM_ATOM
+
+/// Bits `shift` to `shift + 31` of the 64-bit number `high:low`.
+ISOMEM_FN uint32_t funnel_shift(uint32_t low, uint32_t high, uint32_t shift) {
+  uint32_t bits;
+  asm("shf.r.wrap.b32 %0, %1, %2, %3;" : "=r"(bits) : "r"(low), "r"(high), "r"(shift));
+  return bits;
+}
+
+/// Keeps here whatever is computed from a 64-bit value. Otherwise the compiler hoists it out of the
+/// caller's loops, and holds it in registers that the caller needs.
+template <class T>
+ISOMEM_FN void pin(T& value) {
+  asm volatile("" : "+l"(value));
+}
+
+/// Whether it holds for this lane and those that happen to run in step with it.
+ISOMEM_FN bool all_lanes(bool holds) { return __all_sync(__activemask(), holds) != 0; }
+
+/// A number that differs from call to call.
+ISOMEM_FN uint32_t ticks() {
+  uint32_t now;
+  asm volatile("mov.u32 %0, %%clock;" : "=r"(now));
+  return now;
+}
+
+/// For kernels that are launched before their predecessor in the stream has ended: waits for that.
+ISOMEM_FN void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// A poll already takes a trip to memory, during which other warps run.
+ISOMEM_FN void relax(uint32_t /*polls*/) {}
+
+/// Ends the calling thread. Unlike a trap, this leaves the context usable.
+ISOMEM_FN void exit_thread() { asm volatile("exit;" ::: "memory"); }
+
+}  // namespace isomem::core::arch

@@ -1,0 +1,77 @@
+// The barrier: in one round, every member tells every other the number of the barrier it has
+// reached. Each flag has one writer, so no link needs atomics.
+#pragma once
+
+#include "isomem/core/arch.h"
+#include "isomem/core/rma.h"
+#include "isomem/core/spin.h"
+#include "isomem/core/team.h"
+
+namespace isomem::core {
+
+namespace detail {
+
+/// The first of `count` members from `first` on that has not reached `epoch`, or -1.
+template <int count>
+ISOMEM_FN int first_late(const Team& team, const uint32_t* flags, int first, uint32_t epoch) {
+  struct Flags {
+    uint32_t of[count];
+  };
+  const auto seen = bit_cast<Flags>(arch::poll<Word<sizeof(Flags)>>(flags + first));
+  int late = -1;
+  ISOMEM_UNROLL
+  for (int k = count - 1; k >= 0; --k) {
+    // A member may be one barrier ahead, and the count wraps.
+    const bool behind = static_cast<int32_t>(seen.of[k] - epoch) < 0;
+    if (behind && first + k < team.size && first + k != team.rank) late = first + k;
+  }
+  return late;
+}
+
+}  // namespace detail
+
+/// Returns once every member has called it. What any thread of a member's group wrote before, in
+/// any PE's memory, every thread of every member's group can then read.
+template <class Group>
+[[nodiscard]] ISOMEM_FN bool barrier(const Group& group, const State& state, const Team& team) {
+  auto* const flags = reinterpret_cast<uint32_t*>(team.scratch);
+  // A member's flag in its own memory counts its barriers. That is device state, not an argument,
+  // so that a replayed graph advances it. All read it before the sync; one writes it after.
+  const auto passed = arch::load<uint32_t>(flags + team.rank);
+  group.sync();
+
+  // Whole warps take part, and leave each wait together: one that splits runs all that follows
+  // twice.
+  constexpr int lanes = Group::lanes;
+  constexpr int flags_each = lanes == 1 ? 4 : 1;
+  const int lane = group.rank() & (lanes - 1);
+  bool ok = true;
+  if (group.rank() - lane < team.size) {
+    char* to =
+        on_pe(state, flags + team.rank, team.pe(group.rank() < team.size ? group.rank() : 0));
+    arch::pin(to);
+    arch::fence_release();  // Pairs with the other members' acquire below.
+    const uint32_t epoch = passed + 1;
+    if (group.rank() < team.size) arch::store_relaxed(to, epoch);
+    ISOMEM_NO_UNROLL
+    for (int member = group.rank() + group.size(); member < team.size; member += group.size()) {
+      p(state, flags + team.rank, epoch, team.pe(member));
+    }
+    ISOMEM_NO_UNROLL
+    for (int turn = group.rank(); ok && flags_each * (turn - lane) < team.size;
+         turn += group.size()) {
+      const int first = flags_each * turn;
+      int late = -1;
+      const auto arrived = [&] {
+        late = detail::first_late<flags_each>(team, flags, first, epoch);
+        return lanes == 1 ? late < 0 : arch::all_lanes(late < 0);
+      };
+      ok = spin(state, flags + first, arrived,
+                [&] { return late < 0 ? Stall::nobody : team.pe(late); });
+    }
+    arch::acquire_polled();
+  }
+  return group.all(ok);
+}
+
+}  // namespace isomem::core

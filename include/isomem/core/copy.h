@@ -1,0 +1,209 @@
+// Moving bytes with a group of threads. Nothing here synchronises or knows of PEs.
+//
+// A load from a peer is a round trip, so speed is a matter of how many bytes are in flight: every
+// thread issues a batch of wide loads before it stores the first.
+#pragma once
+
+#include "isomem/core/arch.h"
+
+namespace isomem::core {
+
+/// Where a copy goes. Other sinks write each word to several places of equal alignment.
+struct OnePlace {
+  template <class W>
+  ISOMEM_FN void store(char* to, W word) const {
+    arch::store(to, word);
+  }
+};
+
+namespace detail {
+
+ISOMEM_FN uint32_t low_bits(const void* pointer) {
+  return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pointer));
+}
+
+/// Reads vectors from an address that is a multiple of 16.
+struct AlignedReader {
+  static constexpr int batch = 5;
+  using Raw = Vector;
+  ISOMEM_FN static Raw read(const char* from) { return arch::load<Vector>(from); }
+  ISOMEM_FN static Vector finish(const Raw& raw) { return raw; }
+};
+
+/// Reads vectors that start `shift` bits past a multiple of 4, as the five words around each.
+struct ShiftingReader {
+  static constexpr int batch = 4;
+  struct Raw {
+    uint32_t word[5];
+  };
+  uint32_t shift;
+
+  ISOMEM_FN static Raw read(const char* from) {
+    Raw raw;
+    ISOMEM_UNROLL
+    for (size_t i = 0; i < 5; ++i) raw.word[i] = arch::load<uint32_t>(from + 4 * i);
+    return raw;
+  }
+  ISOMEM_FN Vector finish(const Raw& raw) const {
+    Vector vector;
+    ISOMEM_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      vector.word[i] = arch::funnel_shift(raw.word[i], raw.word[i + 1], shift);
+    }
+    return vector;
+  }
+};
+
+/// Deals `count` vectors to a group of any size, `batch` to a thread at a time. Calls
+/// `visit(to, from, room)`: the thread's k-th vector lies `k * lanes` vectors on, if that is less
+/// than `room`. Those distances are constants, so one address register serves the whole batch.
+template <int batch, class Group, class Visit>
+ISOMEM_FN void for_each_batch(const Group& group, char* dest, const char* source, size_t count,
+                              Visit visit) {
+  constexpr int lanes = Group::lanes;
+  const int seats = (group.size() + lanes - 1) & -lanes;  // Members fill in for a short last warp.
+  ISOMEM_NO_UNROLL
+  for (int seat = group.rank(); seat < seats; seat += group.size()) {
+    const ptrdiff_t first = (seat & -lanes) * batch + (seat & (lanes - 1));
+    const ptrdiff_t step = seats * batch;
+    char* to = dest + 16 * first;
+    const char* from = source + 16 * first;
+    ISOMEM_NO_UNROLL
+    for (auto room = static_cast<ptrdiff_t>(count) - first; room > 0; room -= step) {
+      visit(to, from, room);
+      to += 16 * step;
+      from += 16 * step;
+    }
+  }
+}
+
+template <class Group, class Sink, class Reader>
+ISOMEM_FN void copy_vectors(const Group& group, const Sink& sink, const Reader& reader, char* dest,
+                            const char* source, size_t count) {
+  constexpr ptrdiff_t lanes = Group::lanes;
+  for_each_batch<Reader::batch>(group, dest, source, count,
+                                [&](char* to, const char* from, ptrdiff_t room) {
+                                  // Left unset, these registers would count as live through every
+                                  // loop around the call.
+                                  typename Reader::Raw raw[Reader::batch]{};
+                                  ISOMEM_UNROLL
+                                  for (int k = 0; k < Reader::batch; ++k) {
+                                    if (k * lanes < room)
+                                      raw[k] = reader.read(from + 16 * lanes * k);
+                                  }
+                                  ISOMEM_UNROLL
+                                  for (int k = 0; k < Reader::batch; ++k) {
+                                    if (k * lanes < room)
+                                      sink.store(to + 16 * lanes * k, reader.finish(raw[k]));
+                                  }
+                                });
+}
+
+/// Holds a word whose width, the grain, is known only at run time. Separate tests of its bits
+/// become predicated instructions, where a switch would be a slow chain of branches.
+struct Grain {
+  uint64_t bits = 0;
+
+  ISOMEM_FN void load(const char* from, uint32_t grain) {
+    if ((grain & 8) != 0) bits = arch::load<uint64_t>(from);
+    if ((grain & 4) != 0) bits = arch::load<uint32_t>(from);
+    if ((grain & 2) != 0) bits = arch::load<uint16_t>(from);
+    if ((grain & 1) != 0) bits = arch::load<uint8_t>(from);
+  }
+
+  template <class Sink>
+  ISOMEM_FN void store(const Sink& sink, char* to, uint32_t grain) const {
+    if ((grain & 8) != 0) sink.store(to, bits);
+    if ((grain & 4) != 0) sink.store(to, static_cast<uint32_t>(bits));
+    if ((grain & 2) != 0) sink.store(to, static_cast<uint16_t>(bits));
+    if ((grain & 1) != 0) sink.store(to, static_cast<uint8_t>(bits));
+  }
+};
+
+}  // namespace detail
+
+/// Copies any number of bytes between any addresses, touching nothing outside either range. An
+/// aligned element of up to 8 bytes is never written in pieces, so a peer may poll it.
+template <class Group, class Sink = OnePlace>
+ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t bytes,
+                    const Sink& sink = {}) {
+  using namespace detail;
+  char* to = static_cast<char*>(dest);
+  const char* from = static_cast<const char*>(source);
+
+  // The widest unit that the addresses and the length all allow.
+  const uint32_t bits = low_bits(to) | low_bits(from) | static_cast<uint32_t>(bytes) | 16;
+  const uint32_t grain = bits & (0 - bits);
+  // Odd jobs go to the last ranks: the first also signals, and starts on the body.
+  const uint32_t odd_job = grain * (group.size() - 1 - group.rank());
+  const uint32_t round = grain * group.size();
+  if (bytes <= round) {
+    const uint32_t mine = odd_job < bytes ? grain : 0;
+    Grain word;
+    word.load(from + odd_job, mine);
+    if (mine == 16) sink.store(to + odd_job, arch::load<Vector>(from + odd_job));
+    word.store(sink, to + odd_job, mine);
+    return;
+  }
+
+  arch::pin(to);
+  arch::pin(from);
+  arch::pin(bytes);
+
+  // The body is whole vectors of the destination. A shifting read spills up to a word over either
+  // end of it, which head and tail must then cover.
+  const uint32_t skew = (low_bits(from) - low_bits(to)) & 15;
+  const uint32_t spill = skew != 0 ? 4 : 0;
+  const uint32_t head = ((0 - low_bits(to) - spill) & 15) + spill;
+  constexpr uint32_t batch = Group::lanes == 1 ? 4 : 2;
+  const bool all_ends = grain != 16 && (bytes <= batch * round || bytes < head + spill);
+  const size_t vectors = all_ends ? 0 : (bytes - head - spill) / 16;
+
+  const auto ends = static_cast<uint32_t>(bytes - 16 * vectors);
+  ISOMEM_NO_UNROLL
+  for (uint32_t first = odd_job; first < ends; first += batch * round) {
+    Grain words[batch];
+    const auto each = [&](auto visit) {
+      ISOMEM_UNROLL
+      for (uint32_t k = 0; k < batch; ++k) {
+        const uint32_t i = first + k * round;
+        visit(words[k], i < head ? i : i + 16 * vectors, i < ends ? grain : 0);
+      }
+    };
+    each([&](Grain& word, size_t at, uint32_t width) { word.load(from + at, width); });
+    each([&](Grain& word, size_t at, uint32_t width) { word.store(sink, to + at, width); });
+  }
+  if (vectors == 0) return;
+  if (skew == 0) {
+    copy_vectors(group, sink, AlignedReader{}, to + head, from + head, vectors);
+  } else {
+    copy_vectors(group, sink, ShiftingReader{8 * (skew & 3)}, to + head, from + head - (skew & 3),
+                 vectors);
+  }
+}
+
+/// Copies `count` aligned elements of `width` bytes. Strides count elements.
+template <size_t width, class Group>
+ISOMEM_FN void copy_strided(const Group& group, void* dest, const void* source,
+                            ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count) {
+  using W = Word<width>;
+  constexpr int batch = 4;
+  const auto step = static_cast<ptrdiff_t>(group.size());
+  const auto end = static_cast<ptrdiff_t>(count);
+  ISOMEM_NO_UNROLL
+  for (ptrdiff_t first = group.rank(); first < end; first += batch * step) {
+    W element[batch]{};
+    ISOMEM_UNROLL
+    for (int k = 0; k < batch; ++k) {
+      const ptrdiff_t i = first + k * step;
+      if (i < end) element[k] = arch::load<W>(static_cast<const W*>(source) + i * source_stride);
+    }
+    ISOMEM_UNROLL
+    for (int k = 0; k < batch; ++k) {
+      const ptrdiff_t i = first + k * step;
+      if (i < end) arch::store(static_cast<W*>(dest) + i * dest_stride, element[k]);
+    }
+  }
+}
+
+}  // namespace isomem::core

@@ -1,0 +1,138 @@
+// Waiting for, and testing, variables in this PE's own symmetric memory.
+#pragma once
+
+#include "isomem/core/arch.h"
+#include "isomem/core/spin.h"
+
+namespace isomem::core {
+
+/// The values are NVSHMEM's.
+enum class Compare : int { eq, ne, gt, le, lt, ge };
+
+template <class T>
+ISOMEM_FN bool holds(T seen, Compare compare, T wanted) {
+  // Three bits for each comparison say whether it accepts less, equal and greater: no branch.
+  constexpr uint32_t accepts = 02 | 05 << 3 | 04 << 6 | 03 << 9 | 01 << 12 | 06 << 15;
+  const uint32_t mask = accepts >> (3 * static_cast<int>(compare));
+  return ((mask & 1) != 0 && seen < wanted) || ((mask & 2) != 0 && seen == wanted) ||
+         ((mask & 4) != 0 && seen > wanted);
+}
+
+/// Follows the polls of a wait, or of a test that succeeds, to order the caller's later reads.
+/// Pairs with the writer's `fence`, `quiet` or put-with-signal.
+ISOMEM_FN bool acquire_if(bool succeeded) {
+  if (succeeded) arch::acquire_polled();
+  return succeeded;
+}
+
+template <class T>
+ISOMEM_FN T poll(const T* variable) {
+  return static_cast<T>(arch::poll<Word<sizeof(T)>>(variable));
+}
+
+template <class T>
+ISOMEM_FN T observe(const T* variable) {
+  const T seen = poll(variable);
+  acquire_if(true);
+  return seen;
+}
+
+template <class T>
+ISOMEM_FN bool test(const T* variable, Compare compare, T wanted) {
+  return acquire_if(holds(poll(variable), compare, wanted));
+}
+
+template <class T>
+[[nodiscard]] ISOMEM_FN bool wait_until(const State& state, const T* variable, Compare compare,
+                                        T wanted, T& seen) {
+  return acquire_if(spin(state, variable, [&] {
+    seen = poll(variable);
+    return holds(seen, compare, wanted);
+  }));
+}
+
+inline constexpr size_t no_index = ~size_t{0};
+
+/// A condition on each element of an array.
+template <class T>
+struct Watch {
+  const T* variables;
+  size_t count;
+  const int* excluded;  ///< Null, or non-zero for the elements to leave out.
+  Compare compare;
+  T wanted;
+  const T* wanted_each;  ///< Null, or one value per element in place of `wanted`.
+
+  ISOMEM_FN bool includes(size_t i) const { return excluded == nullptr || excluded[i] == 0; }
+  ISOMEM_FN bool met(size_t i) const {
+    return holds(poll(variables + i), compare, wanted_each ? wanted_each[i] : wanted);
+  }
+
+  ISOMEM_FN bool empty() const {
+    for (size_t i = 0; i < count; ++i) {
+      if (includes(i)) return false;
+    }
+    return true;
+  }
+
+  ISOMEM_FN bool test_all() const {
+    for (size_t i = 0; i < count; ++i) {
+      if (includes(i) && !met(i)) return false;
+    }
+    return acquire_if(true);
+  }
+
+  /// Starts at a random element, so that repeated calls starve none.
+  ISOMEM_FN size_t test_any() const {
+    constexpr uint32_t golden_ratio = 2654435769;
+    const uint32_t fraction = arch::ticks() * golden_ratio;
+    size_t i = (uint64_t{fraction} * static_cast<uint32_t>(count)) >> 32;
+    for (size_t left = count; left != 0; --left) {
+      if (acquire_if(includes(i) && met(i))) return i;
+      if (++i == count) i = 0;
+    }
+    return no_index;
+  }
+
+  ISOMEM_FN size_t test_some(size_t* indices) const {
+    size_t found = 0;
+    for (size_t i = 0; i < count; ++i) {
+      if (includes(i) && met(i)) indices[found++] = i;
+    }
+    acquire_if(found != 0);
+    return found;
+  }
+};
+
+/// A group shares the elements out. An element need only have met its condition at some time.
+template <class Group, class T>
+[[nodiscard]] ISOMEM_FN bool wait_until_all(const Group& group, const State& state,
+                                            const Watch<T>& watch) {
+  bool ok = true;
+  for (size_t i = group.rank(); ok && i < watch.count; i += group.size()) {
+    if (watch.includes(i)) ok = spin(state, watch.variables + i, [&] { return watch.met(i); });
+  }
+  return group.all(acquire_if(ok));
+}
+
+template <class T>
+[[nodiscard]] ISOMEM_FN bool wait_until_any(const State& state, const Watch<T>& watch,
+                                            size_t& index) {
+  index = no_index;
+  return watch.empty() || spin(state, watch.variables, [&] {
+           index = watch.test_any();
+           return index != no_index;
+         });
+}
+
+template <class T>
+[[nodiscard]] ISOMEM_FN bool wait_until_some(const State& state, const Watch<T>& watch,
+                                             size_t* indices, size_t& found) {
+  found = 0;
+  return watch.empty() || spin(state, watch.variables, [&] {
+           found = watch.test_some(indices);
+           return found != 0;
+         });
+}
+
+}  // namespace isomem::core

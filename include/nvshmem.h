@@ -1,0 +1,42 @@
+// The NVSHMEM API, for nvcc, clang, and plain C and C++ compilers. isomem/c/host.h lists the calls
+// that only the host makes, and isomem/c/calls.h all the others.
+#pragma once
+
+#include "isomem/c/host.h"
+#include "isomem/c/launch.h"
+
+#if defined(__CUDACC__) && !defined(NVSHMEM_HOSTLIB_ONLY)
+#define ISOMEM_HAS_DEVICE_CALLS
+#include "isomem/c/unit.h"
+#endif
+
+#define ISOMEM_STREAM_CALL(result, name, parameters, action) ISOMEM_API result name parameters;
+
+#if defined(ISOMEM_HAS_DEVICE_CALLS) && defined(__CUDA_ARCH__)
+
+#include "isomem/c/device_call.h"
+
+// As templates, the thousands of functions that a unit does not call cost it almost no build time.
+#define ISOMEM_DEFINE_CALL(sides, Group, result, name, parameters, action)                   \
+  template <int = 0>                                                                         \
+  static sides __forceinline__ result name parameters {                                      \
+    return (result)isomem::c::DeviceCall<isomem::core::Group>(isomem::c::unit_state).action; \
+  }
+#define ISOMEM_CALL(...) ISOMEM_DEFINE_CALL(__host__ __device__, Thread, __VA_ARGS__)
+#define ISOMEM_GROUP_CALL(...) ISOMEM_DEFINE_CALL(__device__, __VA_ARGS__)
+
+#elif defined(__CUDACC__)
+
+#define ISOMEM_CALL(result, name, parameters, action) \
+  ISOMEM_API __host__ __device__ result name parameters;
+#define ISOMEM_GROUP_CALL(Group, result, name, parameters, action) \
+  ISOMEM_API __device__ result name parameters;
+
+#else
+
+#define ISOMEM_CALL(result, name, parameters, action) ISOMEM_API result name parameters;
+#define ISOMEM_GROUP_CALL(Group, result, name, parameters, action)
+
+#endif
+
+#include "isomem/c/calls.h"
