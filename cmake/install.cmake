@@ -1,0 +1,25 @@
+# A relocatable prefix that answers to Isomem's own names and to those in NVSHMEM users' build files.
+# It uses lib/ on every system, because those files say $NVSHMEM_HOME/lib.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS isomem isomem_headers isomem-run EXPORT isomem LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(DIRECTORY include/ DESTINATION include)
+install(EXPORT isomem NAMESPACE isomem:: FILE IsomemTargets.cmake DESTINATION lib/cmake/isomem)
+
+set(staged ${PROJECT_BINARY_DIR}/staged)
+file(MAKE_DIRECTORY ${staged})
+file(CREATE_LINK libisomem.so ${staged}/libnvshmem_host.so SYMBOLIC)
+file(CREATE_LINK libisomem.so ${staged}/libnvshmem.so SYMBOLIC)
+
+# The device side is all in the headers. Its archive has one empty object, as nvlink demands.
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
+add_library(nvshmem_device STATIC ${PROJECT_BINARY_DIR}/empty.c)
+install(TARGETS nvshmem_device ARCHIVE DESTINATION lib)
+
+configure_file(cmake/isomem.pc.in ${staged}/pkgconfig/isomem.pc @ONLY)
+configure_file(cmake/IsomemConfig.cmake ${staged}/cmake/isomem/IsomemConfig.cmake COPYONLY)
+configure_file(cmake/NVSHMEMConfig.cmake ${staged}/cmake/nvshmem/NVSHMEMConfig.cmake COPYONLY)
+write_basic_package_version_file(${staged}/cmake/isomem/IsomemConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(${staged}/cmake/nvshmem/NVSHMEMConfigVersion.cmake
+  VERSION 3.5.19 COMPATIBILITY AnyNewerVersion)
+install(DIRECTORY ${staged}/ DESTINATION lib)

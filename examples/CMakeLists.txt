@@ -1,0 +1,2 @@
+add_executable(ring ring.cu)
+target_link_libraries(ring PRIVATE isomem)

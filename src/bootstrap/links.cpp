@@ -1,0 +1,78 @@
+#include "bootstrap/links.h"
+
+#include <algorithm>
+#include <exception>
+
+namespace isomem::bootstrap {
+namespace {
+
+/// The tree knows who died first, and is about to end this process for it. Blaming the neighbour at
+/// hand could name a PE that was only ending too.
+[[noreturn]] void lost(int pe) {
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  fail("PE {} went away; see its own output", pe);
+}
+
+template <class T>
+T or_lost(std::optional<T> received, int pe) {
+  if (!received) lost(pe);
+  return std::move(*received);
+}
+
+}  // namespace
+
+Links::Links(Tree& tree, const Secret& secret, std::chrono::milliseconds patience)
+    : rank_(tree.rank()), sockets_(tree.size()) {
+  if (tree.size() == 1) return;
+  Door door(Address::on_this_node(), secret);
+  const auto doors = tree.allgather(bytes_of(door.address()));
+  const Deadline deadline = Clock::now() + patience;
+
+  for (int pe = 0; pe < rank_; ++pe) {
+    sockets_[pe] = enter(from_bytes<Address>(doors[pe]), secret, {.rank = rank_}, deadline);
+    if (!sockets_[pe]) lost(pe);
+  }
+  for (int pe = rank_ + 1; pe < tree.size(); ++pe) {
+    while (!sockets_[pe]) {
+      Guest guest = or_lost(door.admit(deadline), pe);
+      sockets_.at(guest.hello.rank) = std::move(guest.socket);
+    }
+  }
+}
+
+void Links::swap_descriptors(Members members, const Fd& mine,
+                             const std::function<void(int, const Fd&)>& take) {
+  const size_t count = members.size();
+  const size_t me = std::ranges::find(members, rank_) - members.begin();
+  std::exception_ptr failure;
+  // One peer at a time, because Linux limits how many descriptors a user has in flight.
+  for (size_t distance = 1; distance < count; ++distance) {
+    const int to = members[(me + distance) % count];
+    const int from = members[(me + count - distance) % count];
+    if (!send_descriptor(sockets_[to], mine)) lost(to);
+    try {
+      take(from, or_lost(receive_descriptor(sockets_[from]), from));
+    } catch (const Error&) {
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+Fd Links::broadcast(Members members, int root, Fd descriptor) {
+  if (rank_ != root) return or_lost(receive_descriptor(sockets_[root]), root);
+  for (const int pe : members) {
+    if (pe != root && !send_descriptor(sockets_[pe], descriptor)) lost(pe);
+  }
+  return descriptor;
+}
+
+std::string Links::broadcast(Members members, int root, std::string text) {
+  if (rank_ != root) return or_lost(receive_text(sockets_[root]), root);
+  for (const int pe : members) {
+    if (pe != root && !send_text(sockets_[pe], text)) lost(pe);
+  }
+  return text;
+}
+
+}  // namespace isomem::bootstrap

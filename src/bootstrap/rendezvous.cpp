@@ -1,0 +1,142 @@
+#include "bootstrap/rendezvous.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <vector>
+
+namespace isomem::bootstrap {
+namespace {
+
+// A reply is one of these bytes, then the parent's address or the reason for refusal.
+constexpr char welcome = 'w';
+constexpr char refusal = 'r';
+
+/// A guest that has gone is missed by its neighbours in the tree.
+void reply(const Guest& guest, char kind, std::string_view rest) {
+  std::ignore = send_text(guest.socket, kind + std::string(rest));
+}
+
+void refuse_all(const std::map<int, Guest>& guests, std::string_view why) {
+  for (const auto& [rank, guest] : guests) reply(guest, refusal, why);
+}
+
+std::string list_absent(const std::map<int, Guest>& guests, int size) {
+  constexpr size_t most_named = 16;
+  std::vector<int> named;
+  for (int rank = 0; rank < size && named.size() < most_named; ++rank) {
+    if (!guests.contains(rank)) named.push_back(rank);
+  }
+  const size_t unnamed = size - guests.size() - named.size();
+  return fmt::format("PE {}{}", fmt::join(named, ", "),
+                     unnamed == 0 ? "" : fmt::format(" and {} more", unnamed));
+}
+
+}  // namespace
+
+std::string UniqueId::to_hex() const {
+  std::string hex;
+  for (const char byte : bytes_of(*this)) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  return hex;
+}
+
+UniqueId UniqueId::from_hex(std::string_view hex) {
+  UniqueId id;
+  bool valid = hex.size() == 2 * sizeof(id);
+  for (size_t i = 0; valid && i < sizeof(id); ++i) {
+    const char* const digits = hex.data() + 2 * i;
+    valid = std::from_chars(digits, digits + 2, reinterpret_cast<uint8_t*>(&id)[i], 16).ptr ==
+            digits + 2;
+  }
+  if (!valid) fail("the job's ID is garbled; start the program with this version's isomem-run");
+  return id;
+}
+
+void Rendezvous::start() {
+  thread_ = helper_thread([this](const std::stop_token& stop) { serve(stop); });
+}
+
+void Rendezvous::serve(const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [this] { door_.close(); });
+  while (!stop.stop_requested()) {
+    Deadline deadline = never;
+    for (const auto& [job, gathering] : gatherings_)
+      deadline = std::min(deadline, gathering.deadline);
+    try {
+      if (auto guest = door_.admit(deadline)) seat(std::move(*guest));
+    } catch (const Error& error) {
+      // Out of descriptors. Turning the guests away frees some, and tells them why.
+      for (const auto& [job, gathering] : gatherings_) {
+        refuse_all(gathering.guests, fmt::format("the process that made the ID {}", error.what()));
+      }
+      gatherings_.clear();
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    expire();
+  }
+}
+
+void Rendezvous::seat(Guest guest) {
+  const Hello hello = guest.hello;
+  if (hello.size > most_pes || hello.rank < 0 || hello.rank >= hello.size) return;
+  const std::chrono::milliseconds patience(hello.patience_ms);
+  auto& [size, _, deadline, guests] =
+      gatherings_
+          .try_emplace(hello.job, Gathering{hello.size, patience, Clock::now() + patience, {}})
+          .first->second;
+
+  std::string conflict;
+  if (hello.size != size) {
+    conflict = fmt::format("PE {} expects {} PEs but PE {} expects {}; give all the same count",
+                           hello.rank, hello.size, guests.begin()->first, size);
+  } else if (guests.contains(hello.rank)) {
+    conflict = fmt::format("two processes claim to be PE {}; give each its own rank", hello.rank);
+  }
+  if (conflict.empty()) {
+    guests.emplace(hello.rank, std::move(guest));
+    if (std::ssize(guests) < size) return;
+    for (const auto& [rank, seated] : guests) {
+      reply(seated, welcome, bytes_of(guests.at(parent_of(rank)).hello.address));
+    }
+  } else {
+    reply(guest, refusal, conflict);
+    refuse_all(guests, conflict);
+  }
+  gatherings_.erase(hello.job);
+}
+
+void Rendezvous::expire() {
+  std::erase_if(gatherings_, [](const auto& entry) {
+    const auto& [size, patience, deadline, guests] = entry.second;
+    if (Clock::now() < deadline) return false;
+    refuse_all(guests, fmt::format("{} did not call init within {:g} s; every PE must, and "
+                                   "ISOMEM_INIT_TIMEOUT allows more time",
+                                   list_absent(guests, size), patience.count() / 1e3));
+    return true;
+  });
+}
+
+Address check_in(const Invitation& invitation, const Address& own_door,
+                 std::chrono::milliseconds patience) {
+  const auto& [id, rank, size] = invitation;
+  if (id.format != UniqueId::current_format) {
+    fail(
+        "the unique ID is not one of this version's; pass all 128 bytes from "
+        "nvshmemx_get_uniqueid");
+  }
+  const Hello hello{{}, id.job, rank, size, static_cast<uint32_t>(patience.count()), own_door};
+  const Fd socket = enter(id.rendezvous, id.rendezvous_secret, hello, Clock::now() + patience);
+  // The rendezvous keeps the time. This deadline only guards against its being stopped.
+  const auto answer = socket
+                          ? receive_text(socket, Clock::now() + patience + std::chrono::seconds(5))
+                          : std::nullopt;
+  if (!answer || answer->empty()) {
+    fail(
+        "nobody answers to the unique ID; the process that made it must be alive and on this node");
+  }
+  if (answer->front() != welcome) fail("{}", answer->substr(1));
+  return from_bytes<Address>(answer->substr(1));
+}
+
+}  // namespace isomem::bootstrap

@@ -1,0 +1,80 @@
+// How the PEs of a job find each other: each checks in at the place that the unique ID names, and
+// once all have, learns where its parent in the tree listens.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string>
+#include <thread>
+
+#include "bootstrap/door.h"
+
+namespace isomem::bootstrap {
+
+inline constexpr int most_pes = 1 << 16;
+inline constexpr int tree_fan_out = 8;
+inline int parent_of(int rank) { return (rank - 1) / tree_fan_out; }
+
+struct UniqueId {
+  static constexpr uint32_t current_format = 0x49534f01;
+
+  uint32_t format = current_format;
+  Address rendezvous{};
+  Secret rendezvous_secret{};
+  Token job{};
+  Secret
+      job_secret{};  ///< For the job's own doors, which other jobs of this rendezvous cannot open.
+
+  /// For an environment variable.
+  std::string to_hex() const;
+  static UniqueId from_hex(std::string_view hex);
+
+  bool operator==(const UniqueId& other) const { return bytes_of(*this) == bytes_of(other); }
+};
+
+/// One PE's claim to a place in a job. A job of one needs no ID.
+struct Invitation {
+  UniqueId id{};
+  int rank = 0;
+  int size = 1;
+
+  bool operator==(const Invitation&) const = default;
+};
+
+/// Serves any number of jobs, on loopback.
+class Rendezvous {
+ public:
+  Rendezvous() : door_(Address::loopback(), secret_) {}
+
+  /// An ID can be used again once its job has started.
+  UniqueId new_id() const {
+    return {UniqueId::current_format, door_.address(), secret_, random_token(), Secret::random()};
+  }
+
+  /// Starts the serving thread. Until then, callers queue.
+  void start();
+
+ private:
+  struct Gathering {
+    int size;
+    std::chrono::milliseconds patience;
+    Deadline deadline;
+    std::map<int, Guest> guests;
+  };
+
+  void serve(const std::stop_token& stop);
+  void seat(Guest guest);
+  void expire();
+
+  Secret secret_ = Secret::random();
+  Door door_;
+  std::map<Token, Gathering> gatherings_;
+  std::jthread thread_;
+};
+
+/// Waits until the whole job has checked in, and returns the door of this PE's parent. `own_door`
+/// is where its children will call.
+Address check_in(const Invitation& invitation, const Address& own_door,
+                 std::chrono::milliseconds patience);
+
+}  // namespace isomem::bootstrap

@@ -1,0 +1,32 @@
+// The CUDA driver, loaded when first needed, so that Isomem itself loads on a machine without one.
+#pragma once
+
+#include <cuda.h>
+
+#include <string_view>
+
+namespace isomem {
+
+// clang-format off
+#define ISOMEM_DRIVER_CALLS(X) \
+  X(cuInit) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetAttribute) \
+  X(cuDeviceGetUuid) X(cuDeviceGetP2PAttribute) X(cuDeviceTotalMem) \
+  X(cuCtxSynchronize) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+  X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
+  X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle) \
+  X(cuMemImportFromShareableHandle) X(cuPointerGetAttribute) X(cuMemcpyAsync) \
+  X(cuMemcpyDtoDAsync) X(cuStreamWriteValue32) X(cuStreamWriteValue64)
+// clang-format on
+
+struct Driver {
+#define ISOMEM_DECLARE(name) decltype(&::name) name;
+  ISOMEM_DRIVER_CALLS(ISOMEM_DECLARE)
+#undef ISOMEM_DECLARE
+};
+
+/// Throws if there is no driver or no GPU.
+const Driver& driver();
+
+void check(CUresult result, std::string_view action);
+
+}  // namespace isomem

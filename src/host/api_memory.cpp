@@ -1,0 +1,78 @@
+// The exports that allocate symmetric memory.
+#include <bit>
+
+#include "common/log.h"
+#include "host/checks.h"
+#include "host/process.h"
+#include "nvshmem.h"
+
+using namespace isomem;
+using namespace isomem::host;
+
+namespace {
+
+/// One host collective: a barrier that checks the arguments, and then this PE's sole use of the
+/// heap.
+struct HeapCall {
+  HeapCall(const char* call, std::initializer_list<bootstrap::Agreed> arguments) {
+    device.backend->quiet();
+    job.control().agree(job.control().everyone(), call, arguments);
+  }
+
+  Runtime& job = runtime();
+  std::unique_lock<std::recursive_mutex> lock = job.lock_collectives();
+  Device& device = job.set_up_device();
+};
+
+/// Running out of memory is not fatal: every PE gets null, and the first says why.
+void* allocate(const char* call, const HeapCall& in, size_t bytes, size_t alignment) try {
+  return in.device.heap->allocate(bytes, alignment);
+} catch (const SharedError& error) {
+  if (my_pe() == 0) say("{}: returning null for {} bytes: {}", call, bytes, error.what());
+  return nullptr;
+}
+
+}  // namespace
+
+void* nvshmem_malloc(size_t size) try {
+  if (size == 0) return nullptr;
+  return allocate(__func__, HeapCall(__func__, {{"the size", size}}), size, 1);
+} catch (...) {
+  fail_call(__func__);
+}
+
+void* nvshmem_align(size_t alignment, size_t size) try {
+  if (size == 0) return nullptr;
+  if (!std::has_single_bit(alignment) || alignment > Space::alignment) {
+    fail("the alignment is {}; give a power of two up to {}", alignment, Space::alignment);
+  }
+  return allocate(__func__, HeapCall(__func__, {{"the size", size}, {"the alignment", alignment}}),
+                  size, alignment);
+} catch (...) {
+  fail_call(__func__);
+}
+
+void* nvshmem_calloc(size_t count, size_t size) try {
+  if (size == 0) return nullptr;
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
+  const HeapCall in(__func__, {{"the size", bytes}});
+  void* const address = bytes == 0 ? nullptr : allocate(__func__, in, bytes, 1);
+  if (address != nullptr) {
+    in.device.backend->zero(address, bytes);
+    const HeapCall all_zeroed(__func__, {});  // Or this PE's first put could be wiped out.
+  }
+  return address;
+} catch (...) {
+  fail_call(__func__);
+}
+
+void nvshmem_free(void* address) try {
+  if (address == nullptr) return;
+  Heap& heap = *runtime().device().heap;
+  check_symmetric(runtime().device(), "the address", address, 1);
+  const HeapCall in(__func__, {{"the heap offset", heap.offset_of(address)}});
+  heap.release(address);
+} catch (...) {
+  fail_call(__func__);
+}

@@ -1,0 +1,164 @@
+// What the entries of isomem/c/calls.h do on the host: check their arguments, and hand the work to
+// the backend, on the caller's stream if there is one.
+#pragma once
+
+#include "host/observer.h"
+#include "host/process.h"
+#include "isomem/c/arguments.h"
+
+namespace isomem::host {
+
+class Call : public c::Identity {
+ public:
+  explicit Call(const char* name, Stream stream = {}) : name_(name), stream_(stream) {}
+
+  static int my_pe() { return host::my_pe(); }
+  static int n_pes() { return host::n_pes(); }
+  static int team_my_pe(int team) { return spans_job(team) ? my_pe() : -1; }
+  static int team_n_pes(int team) { return spans_job(team) ? n_pes() : -1; }
+  static void* ptr(const void* address, int pe);
+  [[noreturn]] static void global_exit(int status) { runtime().global_exit(status); }
+
+  template <class T>
+  void p(T* dest, T value, int pe) const {
+    store(dest, bits_of(value), sizeof(T), pe);
+  }
+  template <class T>
+  T g(const T* source, int pe) const {
+    return from_bits<T>(load(source, sizeof(T), pe));
+  }
+
+  void put_nbi(void* dest, const void* source, size_t count, size_t width, int pe) const;
+  void get_nbi(void* dest, const void* source, size_t count, size_t width, int pe) const;
+  void put_signal_nbi(void* dest, const void* source, size_t count, size_t width, uint64_t* address,
+                      uint64_t value, int op, int pe) const;
+  void put(auto... arguments) const {
+    put_nbi(arguments...);
+    quiet();
+  }
+  void get(auto... arguments) const {
+    get_nbi(arguments...);
+    quiet();
+  }
+  void put_signal(auto... arguments) const {
+    put_signal_nbi(arguments...);
+    quiet();
+  }
+
+  template <size_t width>
+  void iput(void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
+            int pe) const {
+    strided({dest, source, dst, sst, count, width}, Remote::dest, pe);
+  }
+  template <size_t width>
+  void iget(void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
+            int pe) const {
+    strided({dest, source, dst, sst, count, width}, Remote::source, pe);
+  }
+
+  void signal(uint64_t* address, uint64_t value, int op, int pe) const {
+    put_signal_nbi(nullptr, nullptr, 0, 1, address, value, op, pe);
+  }
+  uint64_t signal_fetch(const uint64_t* address) const { return g(address, my_pe()); }
+
+  template <core::Amo op, class T>
+  void update(T* dest, T value, int pe) const {
+    atomic({op, device::Type::of<T>(), pe, dest, bits_of(value)}, false);
+  }
+  template <core::Amo op, class T>
+  T fetch(T* dest, T value, int pe, T expected = T{}) const {
+    return from_bits<T>(
+        atomic({op, device::Type::of<T>(), pe, dest, bits_of(value), bits_of(expected)}, true));
+  }
+
+  template <class T>
+  bool test_all(const core::Watch<T>& watch) const {
+    return Observer(watch).look().test_all();
+  }
+  template <class T>
+  size_t test_any(const core::Watch<T>& watch) const {
+    return Observer(watch).look().test_any();
+  }
+  template <class T>
+  size_t test_some(const core::Watch<T>& watch, size_t* indices) const {
+    return Observer(watch).look().test_some(indices);
+  }
+  template <class T>
+  bool test(T* variable, int cmp, T value) const {
+    return test_all(c::watch(variable, 1, nullptr, cmp, value));
+  }
+
+  template <class T>
+  T wait_until(T* variable, int cmp, T value) const {
+    const auto watch = c::watch(variable, 1, nullptr, cmp, value);
+    T seen{};
+    if (stream_) {
+      wait_until_all(watch);
+    } else {
+      Observer(watch).until([&](const core::Watch<T>& now) {
+        seen = core::observe(now.variables);
+        return core::holds(seen, watch.compare, value);
+      });
+    }
+    return seen;
+  }
+  template <class T>
+  void wait_until_all(const core::Watch<T>& watch) const {
+    if (stream_) {
+      return queue_wait({device::Type::of<T>(), watch.compare, watch.variables, watch.count,
+                         watch.excluded, static_cast<uint64_t>(watch.wanted), watch.wanted_each});
+    }
+    size_t next = 0;
+    Observer(watch).until([&](const core::Watch<T>& now) {
+      while (next < now.count && (!now.includes(next) || now.met(next))) ++next;
+      return core::acquire_if(next == now.count);
+    });
+  }
+  template <class T>
+  size_t wait_until_any(const core::Watch<T>& watch) const {
+    size_t index = core::no_index;
+    Observer(watch).until(
+        [&](const core::Watch<T>& now) { return (index = now.test_any()) != core::no_index; });
+    return index;
+  }
+  template <class T>
+  size_t wait_until_some(const core::Watch<T>& watch, size_t* indices) const {
+    size_t found = 0;
+    Observer(watch).until(
+        [&](const core::Watch<T>& now) { return (found = now.test_some(indices)) != 0; });
+    return found;
+  }
+
+  static void fence();
+  /// On a stream there is nothing to do: its work completes in order.
+  void quiet() const;
+  void flush() const { quiet(); }
+  void barrier_all() const;
+  void sync_all() const { barrier_all(); }
+
+ private:
+  enum class Remote { dest, source };
+
+  static bool spans_job(int team) { return team >= 0 && team <= NVSHMEMX_TEAM_NODE; }
+
+  template <class T>
+  static uint64_t bits_of(T value) {
+    return core::bit_cast<core::Word<sizeof(T)>>(value);
+  }
+  template <class T>
+  static T from_bits(uint64_t bits) {
+    return core::bit_cast<T>(static_cast<core::Word<sizeof(T)>>(bits));
+  }
+
+  void store(void* dest, uint64_t bits, size_t width, int pe) const;
+  uint64_t load(const void* source, size_t width, int pe) const;
+  void transfer(void* dest, const void* source, size_t bytes) const;
+  void strided(device::StridedCopy copy, Remote remote, int pe) const;
+  static uint64_t atomic(const device::Atomic& atomic, bool fetching);
+  void queue_wait(const device::WaitAll& wait) const;
+
+  const char* name_;
+  Stream stream_;
+};
+
+}  // namespace isomem::host

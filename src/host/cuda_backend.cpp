@@ -1,0 +1,258 @@
+// The heap on a GPU, and commands as kernels and copies.
+#include <array>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstring>
+#include <mutex>
+
+#include "device/kernels.h"
+#include "host/backend.h"
+#include "host/cuda_memory.h"
+
+namespace isomem::host {
+namespace {
+
+CUcontext bound_context() {
+  if (!cuda_device_is_current()) check(cudaFree(nullptr), "start the default GPU");
+  return current_context();
+}
+
+CUdevice current_device() {
+  CUdevice device = 0;
+  check(driver().cuCtxGetDevice(&device), "ask for the current GPU");
+  return device;
+}
+
+DeviceId id_of(CUdevice device) {
+  CUuuid uuid{};
+  check(driver().cuDeviceGetUuid(&uuid, device), "ask for a GPU's UUID");
+  return std::bit_cast<DeviceId>(uuid);
+}
+
+/// Host memory that the GPU can write. The pages are our own, not CUDA's, so the watchdog can still
+/// read them while CUDA shuts down.
+struct Pinned {
+  static constexpr size_t slots = 16;
+  static constexpr size_t slot_bytes = 1024;
+
+  alignas(128) core::Mailbox mailbox;
+  alignas(128) std::array<std::array<uint64_t, slot_bytes / 8>, slots> results;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend() {
+    check(device::load_kernels(),
+          "load Isomem's kernels (CMAKE_CUDA_ARCHITECTURES must include this GPU)");
+    // Unlike the legacy stream, this one never waits for a user's kernel.
+    int urgent = 0;
+    cudaStream_t stream = nullptr;
+    check(cudaDeviceGetStreamPriorityRange(nullptr, &urgent), "ask for stream priorities");
+    check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent), "create a stream");
+    stream_.reset(stream);
+    check(cudaHostRegister(pinned_.get(), sizeof(Pinned), cudaHostRegisterMapped),
+          "pin host memory");
+    registration_.reset(pinned_.get());
+    check(cudaHostGetDevicePointer(reinterpret_cast<void**>(&pinned_on_gpu_), pinned_.get(), 0),
+          "map host memory");
+  }
+
+  ~CudaBackend() override {
+    const InContext in(context_);
+    registration_.reset();
+    stream_.reset();
+  }
+
+  Memory& memory() override { return memory_; }
+  std::optional<DeviceId> device() const override { return id_; }
+
+  bool has_mps() const override {
+    constexpr int mps_enabled = 133;  // Named from CUDA 12.3 on.
+    int enabled = 0;
+    driver().cuDeviceGetAttribute(&enabled, static_cast<CUdevice_attribute>(mps_enabled), device_);
+    return enabled != 0;
+  }
+
+  void require_link_to(const DeviceId& peer) const override {
+    int count = 0;
+    check(driver().cuDeviceGetCount(&count), "count GPUs");
+    for (CUdevice other = 0; other < count; ++other) {
+      if (other == device_ || id_of(other) != peer) continue;
+      int atomics = 0;
+      driver().cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                       device_, other);
+      if (atomics == 0) {
+        throw Error(
+            NVSHMEMX_ERROR_NOT_SUPPORTED,
+            fmt::format(
+                "the link from GPU {} to GPU {} has no atomics; choose GPUs that NVLink joins",
+                device_, other));
+      }
+    }
+  }
+
+  core::Mailbox& mailbox() override { return pinned_->mailbox; }
+  core::Mailbox* core_mailbox() override { return &pinned_on_gpu_->mailbox; }
+
+  bool reaches(const void* address) const override {
+    const InContext in(context_);
+    void* alias = nullptr;
+    return driver().cuPointerGetAttribute(&alias, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                                          on_gpu(address)) == CUDA_SUCCESS &&
+           alias == address;
+  }
+
+  bool upload(void* (*locate)(), const core::State& state) override {
+    const InContext in(context_);
+    void* const address = locate();
+    if (address == nullptr) return false;
+    // The direction must be given: the driver does not recognise every constant's address.
+    queue({}, "give a module its state", [&](cudaStream_t on) {
+      return cudaMemcpyAsync(address, &state, sizeof(state), cudaMemcpyHostToDevice, on);
+    });
+    return true;
+  }
+
+  void run(const device::Command& command, const core::State& state, Stream stream) override {
+    queue(stream, "launch a kernel",
+          [&](cudaStream_t on) { return device::launch(command, state, on); });
+  }
+
+  void copy(void* dest, const void* source, size_t bytes, Stream stream) override {
+    queue(stream, "queue a copy", [&](cudaStream_t on) {
+      // Saying what kind of memory it is spares the driver two look-ups.
+      const bool known = memory_.holds(dest) && memory_.holds(source);
+      return (known ? driver().cuMemcpyDtoDAsync : driver().cuMemcpyAsync)(
+          on_gpu(dest), on_gpu(source), bytes, on);
+    });
+  }
+
+  void copy(const device::StridedCopy& copy, Stream stream) override {
+    queue(stream, "queue a strided copy", [&](cudaStream_t on) {
+      return cudaMemcpy2DAsync(copy.dest, copy.dest_stride * copy.width, copy.source,
+                               copy.source_stride * copy.width, copy.width, copy.count,
+                               cudaMemcpyDefault, on);
+    });
+  }
+
+  bool store(void* dest, uint64_t bits, size_t width, bool is_signal, Stream stream) override {
+    // CUDA takes pageable bytes before it returns, but a graph would come back for them.
+    if (!is_signal && !is_capturing(stream)) return copy(dest, &bits, width, stream), true;
+    if (width < 4) return false;
+    // By default a system-wide fence precedes the write. It pairs with the peer's wait.
+    queue(stream, "queue a store", [&](cudaStream_t on) {
+      return width == 4 ? driver().cuStreamWriteValue32(on, on_gpu(dest), bits,
+                                                        CU_STREAM_WRITE_VALUE_DEFAULT)
+                        : driver().cuStreamWriteValue64(on, on_gpu(dest), bits,
+                                                        CU_STREAM_WRITE_VALUE_DEFAULT);
+    });
+    return true;
+  }
+
+  void zero(void* address, size_t bytes) override {
+    queue({}, "clear memory",
+          [&](cudaStream_t on) { return cudaMemsetAsync(address, 0, bytes, on); });
+  }
+
+  uint64_t fetch(device::Atomic atomic, const core::State& state) override {
+    const auto [slot, lock] = take_slot();
+    atomic.result = pinned_on_gpu_->results[slot].data();
+    await_bytes(slot, sizeof(uint64_t), [&] { run(atomic, state, {}); });
+    return pinned_->results[slot][0];
+  }
+
+  const void* view(const void* source, size_t bytes, void* buffer, Stream stream) override {
+    const auto [slot, lock] = take_slot();
+    void* const landing = bytes <= Pinned::slot_bytes ? pinned_->results[slot].data() : buffer;
+    if (!stream && bytes <= sizeof(uint64_t)) {
+      await_bytes(slot, bytes, [&] { copy(landing, source, bytes, {}); });
+    } else {
+      copy(landing, source, bytes, stream);
+      const InContext in(context_);
+      check(cudaStreamSynchronize(stream.value_or(stream_.get())), "wait for a copy");
+    }
+    return landing == buffer ? buffer : std::memcpy(buffer, landing, bytes);
+  }
+
+  void quiet() override {
+    const uint64_t queued = queued_;
+    if (completed_ >= queued) return;
+    const InContext in(context_);
+    check(cudaStreamSynchronize(stream_.get()), "complete earlier calls");
+    completed_ = queued;  // A racing thread may lower it again, which costs only a sync.
+  }
+
+  void synchronize() override {
+    const InContext in(context_);
+    // The program may have reset the device, or be exiting. Then nothing is left to wait for.
+    const CUresult error = driver().cuCtxSynchronize();
+    if (error == CUDA_ERROR_DEINITIALIZED || error == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+        error == CUDA_ERROR_INVALID_CONTEXT)
+      return;
+    check(error, "complete the GPU's work");
+  }
+
+ private:
+  bool is_capturing(Stream stream) const {
+    if (!stream) return false;
+    const InContext in(context_);
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(*stream, &status), "use the stream");
+    return status != cudaStreamCaptureStatusNone;
+  }
+
+  template <class Work>
+  void queue(Stream stream, std::string_view action, Work work) {
+    const InContext in(context_);
+    check(work(stream.value_or(stream_.get())), action);
+    if (!stream) ++queued_;
+  }
+
+  /// A place for a result, so that threads need not wait for each other's streams.
+  std::pair<size_t, std::unique_lock<std::mutex>> take_slot() {
+    for (size_t slot = 0;; slot = (slot + 1) % Pinned::slots) {
+      if (std::unique_lock lock(slot_locks_[slot], std::try_to_lock); lock)
+        return {slot, std::move(lock)};
+    }
+  }
+
+  /// Waits for the few bytes that `request` has the GPU write to a slot. They arrive 2 us before
+  /// the stream is known to be idle, and have all arrived once none is the filler any more.
+  template <class Request>
+  void await_bytes(size_t slot, size_t bytes, Request request) {
+    constexpr uint8_t filler = 0xa5;
+    uint64_t& word = pinned_->results[slot][0];
+    std::memset(&word, filler, sizeof(word));
+    request();
+    const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(8);
+    while (std::chrono::steady_clock::now() < patience) {
+      const uint64_t seen = std::atomic_ref(word).load(std::memory_order_acquire);
+      if (std::memchr(&seen, filler, bytes) == nullptr) return;
+    }
+    quiet();
+  }
+
+  template <class T, auto release>
+  using Owner = std::unique_ptr<T, decltype([](T* owned) { release(owned); })>;
+
+  CUcontext context_ = bound_context();
+  CUdevice device_ = current_device();
+  DeviceId id_ = id_of(device_);
+  CudaMemory memory_{context_, device_};
+  Owner<CUstream_st, cudaStreamDestroy> stream_;
+  std::atomic<uint64_t> queued_ = 0;
+  std::atomic<uint64_t> completed_ = 0;
+  Mapping<Pinned> pinned_ = map_pages<Pinned>(sizeof(Pinned));
+  Owner<void, cudaHostUnregister> registration_;
+  Pinned* pinned_on_gpu_ = nullptr;
+  std::array<std::mutex, Pinned::slots> slot_locks_;
+};
+
+}  // namespace
+
+bool cuda_device_is_current() { return current_context() != nullptr; }
+
+std::unique_ptr<Backend> make_cuda_backend() { return std::make_unique<CudaBackend>(); }
+
+}  // namespace isomem::host

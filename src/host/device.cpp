@@ -1,0 +1,79 @@
+#include "host/device.h"
+
+#include <algorithm>
+
+#include "common/log.h"
+#include "host/units.h"
+#include "isomem/core/team.h"
+
+namespace isomem::host {
+namespace {
+
+using bootstrap::Control;
+
+/// Checks the links to the other PEs' GPUs, and returns this PE's init status.
+nvshmemx_init_status_t meet_other_gpus(Control& control, const Backend& backend) {
+  const auto mine = backend.device();
+  if (!mine) return NVSHMEM_STATUS_IS_INITIALIZED;
+  std::vector<DeviceId> gpus;
+  for (const auto& record : control.gather(control.everyone(), "init", {(*mine)[0], (*mine)[1]})) {
+    gpus.push_back({record.values[0], record.values[1]});
+  }
+  control.all_or_none(control.everyone(), [&] {
+    for (const DeviceId& gpu : gpus) backend.require_link_to(gpu);
+  });
+
+  const auto sharers = std::ranges::count(gpus, *mine);
+  if (sharers == 1) return NVSHMEM_STATUS_IS_INITIALIZED;
+  if (backend.has_mps()) return NVSHMEM_STATUS_FULL_MPG;
+  if (std::ranges::find(gpus, *mine) - gpus.begin() == control.rank()) {
+    say("{} PEs share a GPU without MPS, so each wait takes milliseconds; give each PE its own GPU "
+        "with cudaSetDevice, or start MPS",
+        sharers);
+  }
+  return NVSHMEM_STATUS_LIMITED_MPG;
+}
+
+}  // namespace
+
+Device::Device(Control& control, const Settings& settings) {
+  const auto everyone = control.everyone();
+  control.agree(everyone, "the second stage of init");
+  size_t limit = 0;
+  control.all_or_none(everyone, [&] {
+    backend = settings.backend == BackendKind::cpu ? make_cpu_backend() : make_cuda_backend();
+    // On the CPU, all heaps come out of the same memory.
+    const size_t physical =
+        backend->memory().physical_bytes() / (backend->device() ? 1 : everyone.size());
+    limit = round_up(std::min(settings.heap_limit, physical), Memory::granule);
+  });
+  status = meet_other_gpus(control, *backend);
+
+  // PEs may be set differently, but their memory must be laid out alike.
+  size_t capacity = 0;
+  size_t step = 0;
+  for (const auto& record : control.gather(everyone, "init", {limit, settings.heap_step})) {
+    capacity = std::max(capacity, record.values[0]);
+    step = std::max(step, record.values[1]);
+  }
+  space = std::make_unique<Space>(control, backend->memory(), capacity);
+  heap = std::make_unique<Heap>(control, *space, step, limit);
+  space->provide(everyone, 0, core::team_scratch_bytes);
+
+  state = {control.rank(), static_cast<int>(everyone.size()), space->stride(), space->base(),
+           backend->core_mailbox()};
+  try {
+    control.all_or_none(everyone, [&] {
+      backend->zero(space->base(), core::team_scratch_bytes);
+      units().attach(*backend, state);
+      backend->quiet();
+    });
+  } catch (...) {
+    units().detach();
+    throw;
+  }
+}
+
+Device::~Device() { units().detach(); }
+
+}  // namespace isomem::host

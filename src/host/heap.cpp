@@ -1,0 +1,54 @@
+#include "host/heap.h"
+
+namespace isomem::host {
+
+Heap::Heap(bootstrap::Control& control, Space& space, size_t step, size_t limit)
+    : control_(control),
+      space_(space),
+      base_(space.base() + Space::heap_offset),
+      step_(round_up(step, Memory::granule)),
+      limit_(limit),
+      allocator_(SIZE_MAX / 4) {}
+
+void* Heap::allocate(size_t bytes, size_t alignment) {
+  const auto offset = allocator_.allocate(bytes, alignment);
+  if (!offset) throw SharedError(NVSHMEMX_ERROR_OUT_OF_MEMORY, "no machine has that much memory");
+  try {
+    if (*offset + bytes > size_) grow_to(*offset + bytes);
+  } catch (const SharedError& error) {
+    allocator_.release(*offset);
+    throw SharedError(error.code,
+                      fmt::format("the heap has {} bytes, {} of them in use, and cannot grow {}",
+                                  size_.load(), allocator_.bytes_in_use(), error.what()));
+  }
+  return base_ + *offset;
+}
+
+void Heap::grow_to(size_t size) {
+  const auto grow_by = [&](size_t bytes) {
+    control_.all_or_none(control_.everyone(), [&] {
+      if (size_ + bytes <= limit_) return;
+      throw Error(NVSHMEMX_ERROR_OUT_OF_MEMORY,
+                  fmt::format("the lesser of its memory and NVSHMEM_MAX_MEMORY_PER_GPU is {} bytes",
+                              limit_));
+    });
+    space_.provide(control_.everyone(), Space::heap_offset + size_, bytes);
+    size_ += bytes;
+  };
+  const size_t least = round_up(size - size_, Memory::granule);
+  try {
+    grow_by(round_up(least, step_));
+  } catch (const SharedError&) {
+    if (least % step_ == 0) throw;
+    grow_by(least);  // The last of the memory may be less than a step.
+  }
+}
+
+void Heap::release(const void* address) {
+  if (!allocator_.release(offset_of(address))) {
+    fail("{} is not a live allocation; free only what an allocation returned, and only once",
+         address);
+  }
+}
+
+}  // namespace isomem::host

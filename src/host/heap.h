@@ -1,0 +1,43 @@
+// The symmetric heap: what nvshmem_malloc hands out, grown on demand.
+#pragma once
+
+#include <atomic>
+
+#include "host/allocator.h"
+#include "host/space.h"
+
+namespace isomem::host {
+
+class Heap {
+ public:
+  /// `step` is the same on all PEs. `limit` need not be.
+  Heap(bootstrap::Control& control, Space& space, size_t step, size_t limit);
+
+  /// Every PE makes the same calls, and gets the same offset. When memory runs out on any, all
+  /// throw a SharedError and the heap is as it was.
+  void* allocate(size_t bytes, size_t alignment);
+  void release(const void* address);
+
+  uint64_t offset_of(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(base_);
+  }
+
+  /// Safe while another thread allocates.
+  bool contains(const void* address, size_t bytes) const {
+    const size_t size = size_.load(std::memory_order_relaxed);
+    return bytes <= size && offset_of(address) <= size - bytes;
+  }
+
+ private:
+  void grow_to(size_t size);
+
+  bootstrap::Control& control_;
+  Space& space_;
+  char* base_;
+  size_t step_;
+  size_t limit_;
+  std::atomic<size_t> size_ = 0;
+  Allocator allocator_;
+};
+
+}  // namespace isomem::host

@@ -1,0 +1,46 @@
+// How the host waits on symmetric variables. It looks at copies of them, so it needs no free SM and
+// holds up no other thread's calls.
+#pragma once
+
+#include <vector>
+
+#include "host/checks.h"
+#include "host/process.h"
+#include "isomem/core/wait.h"
+
+namespace isomem::host {
+
+template <class T>
+class Observer {
+ public:
+  explicit Observer(const core::Watch<T>& watch) : device_(runtime().device()), watch_(watch) {
+    check_words(device_, "the variable", watch.variables, watch.count, sizeof(T));
+    check_compare(watch.compare);
+    copy_.resize(watch.count);
+  }
+
+  /// The watch, on the variables as they are now. Valid until the next call.
+  core::Watch<T> look() {
+    core::Watch<T> now = watch_;
+    if (now.count == 0) return now;
+    now.variables = static_cast<const T*>(
+        device_.backend->view(now.variables, now.count * sizeof(T), copy_.data(), {}));
+    return now;
+  }
+
+  template <class Ready>
+  void until(Ready ready) {
+    if (watch_.empty()) return;
+    core::State state = device_.state;
+    state.mailbox = &device_.backend->mailbox();
+    if (core::spin(state, watch_.variables, [&] { return ready(look()); })) return;
+    while (true) pause();  // Aborted: another thread is ending the process.
+  }
+
+ private:
+  Device& device_;
+  core::Watch<T> watch_;
+  std::vector<T> copy_;
+};
+
+}  // namespace isomem::host

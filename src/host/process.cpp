@@ -1,0 +1,121 @@
+#include "host/process.h"
+
+#include <cstdlib>
+
+#include "bootstrap/launcher.h"
+#include "common/log.h"
+#include "host/ending.h"
+
+namespace isomem::host {
+namespace {
+
+// Nothing here has a destructor: kernels and other threads may outlive `main`.
+std::mutex lifecycle;
+std::atomic<Runtime*> running = nullptr;
+int users = 0;
+pid_t owner = 0;  ///< A forked child inherits the exit handler, but is no PE.
+bool exiting = false;
+bool from_launcher = false;
+
+struct Place {
+  int rank;
+  int size;
+};
+std::optional<Place> place;
+
+Place known_place() {
+  if (!place) fail("no job is running; call nvshmem_init first");
+  return *place;
+}
+
+void on_process_exit(int status, void* /*unused*/) try {
+  Runtime* const left_running = running;
+  if (left_running == nullptr || exiting || getpid() != owner) return;
+  exiting = true;
+  left_running->leave_at_exit(status & 0xff);
+} catch (...) {
+  fail_call("exit");
+}
+
+/// Exit handlers run last first, and this one must run before CUDA's. So it is registered after
+/// each of the stages of init, which are what start CUDA.
+template <int stage>
+void register_exit_handler() {
+  static const int failed = on_exit(on_process_exit, nullptr);
+  if (failed != 0) fail("cannot register an exit handler");
+}
+
+void start(const std::optional<bootstrap::Invitation>& invitation) {
+  auto started = std::make_unique<Runtime>(
+      invitation ? *invitation : bootstrap::invitation_from_launcher(), register_exit_handler<2>);
+  register_exit_handler<1>();
+  if (started->device_is_chosen()) started->set_up_device();
+  place = {started->invitation().rank, started->invitation().size};
+  from_launcher = !invitation;
+  owner = getpid();
+  running = started.release();
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return {NVSHMEMX_ERROR_INTERNAL, error.what()};
+  }
+}
+
+}  // namespace
+
+Runtime& runtime() {
+  Runtime* const current = running;
+  if (current == nullptr) fail("no job is running; call nvshmem_init first");
+  return *current;
+}
+
+void init(const std::optional<bootstrap::Invitation>& invitation) {
+  const std::scoped_lock lock(lifecycle);
+  if (users == 0) {
+    start(invitation);
+  } else if (invitation && *invitation != runtime().invitation()) {
+    fail(
+        "this process is PE {} of a running job of {} and cannot join another; finalize that one "
+        "first",
+        my_pe(), n_pes());
+  } else {
+    runtime().set_up_device();
+  }
+  ++users;
+}
+
+void finalize() {
+  const std::scoped_lock lock(lifecycle);
+  // A static destructor may call this after the exit handler has left the job.
+  if (users == 0 || exiting || getpid() != owner || --users > 0) return;
+  runtime().finalize();
+  delete running.exchange(nullptr);
+  if (!from_launcher) place.reset();
+}
+
+nvshmemx_init_status_t init_status() {
+  if (const Runtime* const current = running) return current->status();
+  return place ? NVSHMEM_STATUS_IS_BOOTSTRAPPED : NVSHMEM_STATUS_NOT_INITIALIZED;
+}
+
+int my_pe() { return known_place().rank; }
+int n_pes() { return known_place().size; }
+
+void fail_call(const char* call) noexcept {
+  const std::string cause = fmt::format("{}: {}", call, current_error().what());
+  if (Runtime* const current = running) current->fail_job(cause);
+  end_process(EXIT_FAILURE, cause, nullptr);
+}
+
+int report_call(const char* call) noexcept {
+  const Error error = current_error();
+  say("{}: {}", call, error.what());
+  return error.code;
+}
+
+}  // namespace isomem::host

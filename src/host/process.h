@@ -1,0 +1,29 @@
+// The one runtime that the C API speaks to, and how its calls fail.
+#pragma once
+
+#include "host/runtime.h"
+
+namespace isomem::host {
+
+/// Throws if there is none.
+Runtime& runtime();
+
+/// Counts one more user of the job, and starts it for the first. Without an invitation, the job is
+/// the one that is running, or else the launcher's.
+void init(const std::optional<bootstrap::Invitation>& invitation);
+void finalize();
+
+nvshmemx_init_status_t init_status();
+
+/// These still answer after a launcher's job has been finalized.
+int my_pe();
+int n_pes();
+
+// For a catch block: both report the exception as a failure of `call`.
+
+/// Ends the job, for calls that have no way to return an error.
+[[noreturn]] void fail_call(const char* call) noexcept;
+/// Returns an `nvshmemx_status`.
+int report_call(const char* call) noexcept;
+
+}  // namespace isomem::host

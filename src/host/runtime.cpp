@@ -1,0 +1,139 @@
+#include "host/runtime.h"
+
+#include "common/log.h"
+#include "host/ending.h"
+#include "host/units.h"
+
+namespace isomem::host {
+
+using bootstrap::Ending;
+using bootstrap::Presence;
+
+Runtime::Runtime(const bootstrap::Invitation& invitation, void (*after_second_stage)())
+    : invitation_(invitation), after_second_stage_(after_second_stage) {
+  if (invitation.rank < 0 || invitation.rank >= invitation.size ||
+      invitation.size > bootstrap::most_pes) {
+    fail("there is no PE {} in a job of {}; ranks count from 0, and a job has 1 to {} PEs",
+         invitation.rank, invitation.size, bootstrap::most_pes);
+  }
+  speaking_pe = invitation.rank;
+
+  // A PE that cannot go on joins all the same, to tell the others why.
+  std::exception_ptr failure;
+  try {
+    settings_.read_environment();
+    units().check_versions();
+    if (settings_.backend == BackendKind::cuda) cuda_device_is_current();
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+
+  tree_.emplace(invitation, settings_.init_timeout, [this](const Ending& ending) { end(ending); });
+  try {
+    control_.emplace(*tree_, invitation.id.job_secret, settings_.init_timeout);
+  } catch (const Error& error) {
+    announce_failure(fmt::format("init: {}", error.what()));
+    throw;
+  }
+  control_->all_or_none(control_->everyone(), [&] {
+    if (failure) std::rethrow_exception(failure);
+  });
+  control_->agree(
+      control_->everyone(), "init",
+      {{"ISOMEM_BACKEND (0 for cuda, 1 for cpu)", static_cast<uint64_t>(settings_.backend)},
+       {"the library's layout version", core::layout_version}});
+
+  if (invitation.rank != 0) return;
+  if (settings_.print_version) say("{}", NVSHMEM_VENDOR_STRING);
+  if (settings_.disable_vmm)
+    say("NVSHMEM_DISABLE_CUDA_VMM has no effect: the heap always uses VMM");
+}
+
+nvshmemx_init_status_t Runtime::status() const {
+  const Device* const device = device_;
+  return device == nullptr ? NVSHMEM_STATUS_IS_BOOTSTRAPPED : device->status;
+}
+
+bool Runtime::device_is_chosen() const {
+  return !settings_.two_stage &&
+         (settings_.backend == BackendKind::cpu || cuda_device_is_current());
+}
+
+Device& Runtime::set_up_device() {
+  if (device_ == nullptr) {
+    const auto lock = lock_collectives();
+    if (device_ == nullptr) {
+      owned_device_ = std::make_unique<Device>(*control_, settings_);
+      device_ = owned_device_.get();
+      // Under MPS, a process that a signal kills in mid-kernel takes the server down with it.
+      watchdog_.emplace(
+          owned_device_->backend->mailbox(), *control_, owned_device_->backend->has_mps(),
+          Watchdog::Actions{
+              [this](int status) { global_exit(status); },
+              [this](const std::string& cause, int status) { fail_job(cause, status); }});
+      after_second_stage_();
+    }
+  }
+  return device();
+}
+
+Device& Runtime::device() {
+  Device* const device = device_;
+  if (device == nullptr) {
+    throw Error(
+        NVSHMEMX_ERROR_GPU_NOT_SELECTED,
+        "this PE has no heap yet; call cudaSetDevice before init, or nvshmem_malloc after it");
+  }
+  units().retry();
+  return *device;
+}
+
+void Runtime::finalize() {
+  const auto lock = lock_collectives();
+  if (owned_device_) owned_device_->backend->synchronize();
+  control_->board().set_presence(Presence::finalizing);
+  control_->agree(control_->everyone(), "nvshmem_finalize");
+  tree_->say_goodbye();
+}
+
+void Runtime::leave_at_exit(int status) {
+  std::fflush(stdout);
+  if (status != 0) {
+    tree_->stop_listening();  // The others are about to go, and this PE keeps its own status.
+    tree_->announce(
+        {peer_failed_status, fmt::format("PE {} exited with status {}", invitation_.rank, status)});
+  } else {
+    const auto lock = lock_collectives();
+    control_->board().set_presence(Presence::exited);
+    control_->agree(control_->everyone(), "nvshmem_finalize");
+  }
+  watchdog_.reset();
+  tree_->say_goodbye();
+  if (owned_device_) drain(*owned_device_->backend);
+}
+
+void Runtime::global_exit(int status) {
+  const std::string cause =
+      fmt::format("PE {} called nvshmem_global_exit({})", invitation_.rank, status);
+  end_process(status, {}, backend(), [&] { tree_->announce({status, status == 0 ? "" : cause}); });
+}
+
+void Runtime::fail_job(const std::string& cause, int status) {
+  end_process(status, cause, backend(), [&] { announce_failure(cause); });
+}
+
+void Runtime::announce_failure(const std::string& cause) {
+  tree_->announce({peer_failed_status, fmt::format("PE {} failed: {}", invitation_.rank, cause)});
+}
+
+void Runtime::end(const Ending& ending) {
+  end_process(ending.status, ending.cause.empty() ? "" : "ending because " + ending.cause,
+              backend());
+}
+
+Backend* Runtime::backend() const {
+  const Device* const device = device_;
+  return device == nullptr ? nullptr : device->backend.get();
+}
+
+}  // namespace isomem::host

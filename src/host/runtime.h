@@ -1,0 +1,63 @@
+// A PE between init and finalize.
+#pragma once
+
+#include <mutex>
+
+#include "bootstrap/control.h"
+#include "host/device.h"
+#include "host/settings.h"
+#include "host/watchdog.h"
+
+namespace isomem::host {
+
+class Runtime {
+ public:
+  /// The first stage of init: joins the job, and touches no GPU.
+  Runtime(const bootstrap::Invitation& invitation, void (*after_second_stage)());
+
+  const bootstrap::Invitation& invitation() const { return invitation_; }
+  const Settings& settings() const { return settings_; }
+  bootstrap::Control& control() { return *control_; }
+  nvshmemx_init_status_t status() const;
+
+  /// Whether init should go straight on to the second stage.
+  bool device_is_chosen() const;
+
+  /// The second stage, unless it has run. Collective.
+  Device& set_up_device();
+
+  /// Throws if the second stage has not run.
+  Device& device();
+
+  /// Held throughout each host collective, since the PEs pair them by their order.
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock_collectives() {
+    return std::unique_lock(collectives_);
+  }
+
+  /// Waits until every PE is leaving too, after which none touches another's memory.
+  void finalize();
+  /// The same for a program that exits without finalize, unless its status is a failure: that ends
+  /// the others. The memory stays mapped, since the program's other threads may still use it.
+  void leave_at_exit(int status);
+
+  /// These end every PE, this one included.
+  [[noreturn]] void global_exit(int status);
+  [[noreturn]] void fail_job(const std::string& cause, int status = EXIT_FAILURE);
+
+ private:
+  void announce_failure(const std::string& cause);
+  Backend* backend() const;
+  [[noreturn]] void end(const bootstrap::Ending& ending);
+
+  bootstrap::Invitation invitation_;
+  void (*after_second_stage_)();
+  Settings settings_ = Settings::defaults();
+  std::recursive_mutex collectives_;
+  std::unique_ptr<Device> owned_device_;
+  std::atomic<Device*> device_ = nullptr;
+  std::optional<bootstrap::Tree> tree_;
+  std::optional<bootstrap::Control> control_;
+  std::optional<Watchdog> watchdog_;
+};
+
+}  // namespace isomem::host

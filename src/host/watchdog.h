@@ -1,0 +1,41 @@
+// A thread that reads the mailbox, so that kernels are heard while they hold every SM.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "bootstrap/control.h"
+#include "isomem/core/state.h"
+
+namespace isomem::host {
+
+class Watchdog {
+ public:
+  struct Actions {
+    std::function<void(int status)> global_exit;
+    std::function<void(const std::string& cause, int status)> fail;
+  };
+
+  /// With `catch_signals`, SIGINT and SIGTERM end the job in order, unless the program handles
+  /// them.
+  Watchdog(core::Mailbox& mailbox, bootstrap::Control& control, bool catch_signals,
+           Actions actions);
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog();
+
+ private:
+  void watch(const std::stop_token& stop);
+  void judge(core::Stall stall);
+  /// Why the awaited write can never come, or nothing if it still may.
+  std::optional<std::string> why_hopeless(core::Stall stall) const;
+
+  core::Mailbox& mailbox_;
+  bootstrap::Control& control_;
+  Actions actions_;
+  bootstrap::Deadline last_hopeless_{};
+  bootstrap::Deadline hopeless_since_{};
+  std::jthread thread_;
+};
+
+}  // namespace isomem::host

@@ -1,0 +1,119 @@
+#include "tools/job.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "bootstrap/launcher.h"
+
+namespace isomem::tools {
+namespace {
+
+using bootstrap::Clock;
+
+/// After a failure, the other PEs get this long to end by themselves, and as long again after
+/// SIGTERM. The library needs up to 1.5 s to drain a GPU.
+constexpr std::chrono::seconds grace(3);
+
+[[noreturn]] void become_pe(int rank, char* const* command, pid_t launcher, const sigset_t& mask) {
+  // In its own session, a PE and all that it starts can be signalled as one, and a Ctrl-C reaches
+  // it only once, through the launcher.
+  setsid();
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != launcher) _exit(EXIT_FAILURE);
+  if (rank != 0) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  setenv(bootstrap::rank_variable, std::to_string(rank).c_str(), 1);
+  sigprocmask(SIG_SETMASK, &mask, nullptr);
+  execvp(command[0], command);
+  const int error = errno;
+  if (rank == 0)
+    fmt::print(stderr, "isomem-run: cannot run {}: {}\n", command[0], std::strerror(error));
+  _exit(error == ENOENT ? 127 : 126);
+}
+
+/// A child that has not yet made its own group is signalled alone.
+void signal_group(pid_t leader, int signal) {
+  if (kill(-leader, signal) != 0) kill(leader, signal);
+}
+
+}  // namespace
+
+Job::Job(int pes, char* const* command) {
+  std::signal(SIGCHLD, SIG_DFL);  // If it is inherited as ignored, exit statuses are thrown away.
+  sigemptyset(&handled_);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+    sigaddset(&handled_, signal);
+  }
+  sigset_t mask;
+  sigprocmask(SIG_BLOCK, &handled_, &mask);
+  setenv(bootstrap::size_variable, std::to_string(pes).c_str(), 1);
+  const pid_t launcher = getpid();
+  for (int rank = 0; rank < pes; ++rank) {
+    pids_.push_back(checked(fork(), "start a PE"));
+    if (pids_.back() == 0) become_pe(rank, command, launcher, mask);
+  }
+}
+
+Job::~Job() { signal_all(SIGKILL); }
+
+int Job::wait() {
+  while (std::ranges::any_of(pids_, [](pid_t pid) { return pid != 0; })) {
+    const int left = bootstrap::milliseconds_until(patience_ends_);
+    const timespec timeout{left / 1000, left % 1000 * 1000000L};
+    const int signal = sigtimedwait(&handled_, nullptr, left < 0 ? nullptr : &timeout);
+    if (signal == SIGCHLD) {
+      reap();
+    } else if (signal > 0) {
+      signal_all(signal);
+    } else if (errno == EAGAIN) {
+      escalate();
+    }
+  }
+  return status_;
+}
+
+void Job::reap() {
+  for (int rank = 0; rank < std::ssize(pids_); ++rank) {
+    siginfo_t exit{};
+    if (pids_[rank] == 0) continue;
+    // Until it is reaped its group's number cannot be reused, so what it left behind goes first.
+    if (waitid(P_PID, pids_[rank], &exit, WEXITED | WNOHANG | WNOWAIT) != 0 || exit.si_pid == 0)
+      continue;
+    kill(-pids_[rank], SIGKILL);
+    waitpid(std::exchange(pids_[rank], 0), nullptr, 0);
+    note_exit(rank, exit);
+  }
+}
+
+void Job::note_exit(int rank, const siginfo_t& exit) {
+  const bool killed = exit.si_code != CLD_EXITED;
+  const int status = killed ? 128 + exit.si_status : exit.si_status;
+  if (status == 0) return;
+  if (status_ == 0) patience_ends_ = Clock::now() + grace;
+  // A PE that ended in sympathy may be reaped before the one that failed.
+  const bool explains_more = status_ == peer_failed_status && next_signal_ == SIGTERM;
+  if (status_ != 0 && !explains_more) return;
+  status_ = status;
+  if (killed) {
+    fmt::print(stderr, "isomem-run: PE {} was killed by signal {} ({})\n", rank, exit.si_status,
+               strsignal(exit.si_status));
+  } else if (status != peer_failed_status) {
+    fmt::print(stderr, "isomem-run: PE {} exited with status {}\n", rank, status);
+  }
+}
+
+void Job::escalate() {
+  signal_all(std::exchange(next_signal_, SIGKILL));
+  patience_ends_ = Clock::now() + grace;
+}
+
+void Job::signal_all(int signal) const {
+  for (const pid_t pid : pids_) {
+    if (pid != 0) signal_group(pid, signal);
+  }
+}
+
+}  // namespace isomem::tools

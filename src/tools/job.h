@@ -1,0 +1,37 @@
+// The processes of one job, from their start until the last has gone.
+#pragma once
+
+#include <csignal>
+#include <optional>
+#include <vector>
+
+#include "bootstrap/socket.h"
+
+namespace isomem::tools {
+
+class Job {
+ public:
+  /// Starts `pes` copies of `command`, a null-terminated argument vector. Call it from the main
+  /// thread, before there is any other.
+  Job(int pes, char* const* command);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job();
+
+  /// Passes signals on until all PEs have ended, and returns the first failing status, or 0.
+  int wait();
+
+ private:
+  void reap();
+  void note_exit(int rank, const siginfo_t& exit);
+  void escalate();
+  void signal_all(int signal) const;
+
+  std::vector<pid_t> pids_;  ///< By rank, and 0 once reaped. Each leads its own process group.
+  sigset_t handled_{};
+  int status_ = 0;
+  bootstrap::Deadline patience_ends_ = bootstrap::never;
+  int next_signal_ = SIGTERM;
+};
+
+}  // namespace isomem::tools
