@@ -1,0 +1,93 @@
+find_package(Catch2 REQUIRED)
+find_program(ISOMEM_CLANG NAMES clang++-19 clang++ REQUIRED)
+
+add_library(test_support STATIC support/catch.cpp)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC Catch2::Catch2)
+target_compile_options(test_support PRIVATE -O0)
+
+function(add_catch_program name)
+  add_executable(${name} support/main.cpp ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support isomem_base)
+  target_compile_options(${name} PRIVATE -O1)
+endfunction()
+
+function(add_timed_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+endfunction()
+
+# The core, with PEs as threads. Address randomisation can collide with the sanitizer's layout.
+add_catch_program(core-tests core/copy_test.cpp core/order_test.cpp)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_compile_options(core-tests PRIVATE -g -fsanitize=thread $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  target_link_options(core-tests PRIVATE -fsanitize=thread)
+endif()
+add_timed_test(core setarch -R $<TARGET_FILE:core-tests>)
+
+# The parts of the runtime, in one process.
+add_catch_program(unit-tests bootstrap/control_test.cpp host/allocator_test.cpp host/settings_test.cpp)
+target_link_libraries(unit-tests PRIVATE isomem_runtime)
+target_compile_definitions(unit-tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_timed_test(unit unit-tests)
+
+# The API, as real jobs.
+add_library(api_support INTERFACE)
+target_include_directories(api_support INTERFACE ${PROJECT_SOURCE_DIR}/perftest)
+target_link_libraries(api_support INTERFACE test_support)
+add_nvshmem_program(api-tests
+  api/main.cu api/atomics_test.cu api/copy_test.cu api/heap_test.cu api/order_test.cu
+  api/rma_test.cu api/stream_test.cu api/wait_test.cu
+  LIBRARIES api_support)
+foreach(pes 1 2 3 8)
+  add_timed_test(api-on-${pes}-cpu-pes isomem-run -n ${pes} --cpu $<TARGET_FILE:api-tests> --abort ~[gpu])
+endforeach()
+
+# Jobs that start, end and fail, seen from outside.
+add_executable(scenario job/scenario.cu)
+target_link_libraries(scenario PRIVATE isomem)
+add_library(one_gpu_driver MODULE job/one_gpu_driver.cpp )
+target_link_libraries(one_gpu_driver PRIVATE isomem_headers)
+target_include_directories(one_gpu_driver PRIVATE ../src)
+set_target_properties(one_gpu_driver PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)
+configure_file(job/nvidia-cuda-mps-control ${PROJECT_BINARY_DIR}/doubles/nvidia-cuda-mps-control COPYONLY)
+add_catch_program(job-tests job/failure_test.cpp job/launcher_test.cpp job/lifecycle_test.cpp)
+add_dependencies(job-tests scenario isomem-run one_gpu_driver)
+add_timed_test(job job-tests ~[gpu])
+
+# What the compilers emit.
+function(add_ptx name source)
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx)
+  add_custom_command(OUTPUT ${ptx} DEPENDS ${source} DEPFILE ${ptx}.d
+    COMMAND ${ARGN} -std=c++17 -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
+            -MD -MF ${ptx}.d -MT ${ptx} ${source} -o ${ptx})
+  target_sources(ptx-tests PRIVATE ${ptx})
+endfunction()
+add_catch_program(ptx-tests ptx/ptx_test.cpp)
+target_compile_definitions(ptx-tests PRIVATE
+  PTX_DIR="${CMAKE_CURRENT_BINARY_DIR}" PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")
+set(probes ${CMAKE_CURRENT_SOURCE_DIR}/ptx/probes.cu)
+add_ptx(nvcc-sm_90 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90)
+add_ptx(nvcc-sm_80 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_80)
+add_ptx(kernels ${PROJECT_SOURCE_DIR}/src/device/kernels.cu ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90)
+# clang 19 includes a header that CUDA 13 no longer has.
+file(WRITE ${PROJECT_BINARY_DIR}/clang-shim/texture_fetch_functions.h "")
+add_ptx(clang-sm_90 ${probes} ${ISOMEM_CLANG} -x cuda -S -O2 --cuda-device-only --cuda-gpu-arch=sm_90
+  --cuda-path=${CUDAToolkit_LIBRARY_ROOT} -idirafter ${PROJECT_BINARY_DIR}/clang-shim -Wno-unknown-cuda-version)
+add_timed_test(ptx ptx-tests)
+
+# A user's program, built from an installed prefix.
+set(consumer ${PROJECT_BINARY_DIR}/consumer)
+add_timed_test(install-and-link ${CMAKE_CURRENT_SOURCE_DIR}/install/build.sh ${PROJECT_BINARY_DIR} ${consumer})
+add_timed_test(installed-programs ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh ${consumer} --cpu)
+set_tests_properties(install-and-link PROPERTIES FIXTURES_SETUP consumer)
+set_tests_properties(installed-programs PROPERTIES FIXTURES_REQUIRED consumer)
+
+if(ISOMEM_BUILD_PROGRAMS)
+  add_timed_test(perftest-checks-pass isomem-run -n 2 --cpu $<TARGET_FILE:perftest> --scope host --type uint64
+    --bytes 8,1000 --iterations 20 put get_nbi iput p g put_signal fetch_add put_signal_round_trip barrier_all)
+  add_timed_test(gpu ${PROJECT_SOURCE_DIR}/scripts/gpu-check ${PROJECT_BINARY_DIR} tests)
+  set_tests_properties(gpu PROPERTIES TIMEOUT 1200 RUN_SERIAL ON FIXTURES_REQUIRED consumer)
+endif()
+

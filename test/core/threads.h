@@ -1,0 +1,76 @@
+// PEs as threads over one mapping, and groups of real threads, so that ThreadSanitizer sees every
+// access that the core makes.
+#pragma once
+
+#include <atomic>
+#include <barrier>
+#include <deque>
+#include <thread>
+#include <vector>
+
+#include "common/owned.h"
+#include "isomem/core/team.h"
+
+using namespace isomem::core;
+
+/// What the members of one group share.
+struct Crew {
+  explicit Crew(int size) : size(size), gate(size) {}
+  int size;
+  std::barrier<> gate;
+  std::atomic<int> dissent = 0;
+};
+
+struct ThreadGroup {
+  static constexpr int lanes = 4;
+  Crew& crew;
+  int index;
+
+  int rank() const { return index; }
+  int size() const { return crew.size; }
+  void sync() const { crew.gate.arrive_and_wait(); }
+  bool all(bool holds) const {
+    if (!holds) ++crew.dissent;  // Only an abort dissents, and an abort is final.
+    sync();
+    return crew.dissent == 0;
+  }
+};
+
+class ThreadJob {
+ public:
+  static constexpr ptrdiff_t stride = 8 << 20;
+
+  explicit ThreadJob(int pes) : pes_(pes), memory_(isomem::map_pages<char>(pes * stride)) {}
+
+  State state(int pe) { return {pe, pes_, stride, memory_.get() + pe * stride, &mailbox}; }
+
+  /// A symmetric address in a PE's heap.
+  template <class T>
+  static T* heap(const State& state, size_t offset = 0) {
+    return reinterpret_cast<T*>(state.base + team_scratch_bytes + offset);
+  }
+
+  /// Runs `body(group, state)` in every thread of every PE. True if all returned true.
+  template <class Body>
+  bool run(int threads, Body body) {
+    std::atomic<bool> ok = true;
+    std::deque<Crew> crews;
+    std::vector<std::jthread> running;
+    for (int pe = 0; pe < pes_; ++pe) {
+      Crew& crew = crews.emplace_back(threads);
+      for (int rank = 0; rank < threads; ++rank) {
+        running.emplace_back([&, group = ThreadGroup{crew, rank}, pe] {
+          if (!body(group, state(pe))) ok = false;
+        });
+      }
+    }
+    running.clear();
+    return ok;
+  }
+
+  Mailbox mailbox{};
+
+ private:
+  int pes_;
+  isomem::Mapping<char> memory_;
+};

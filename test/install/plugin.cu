@@ -1,0 +1,3 @@
+#include "send.cuh"
+
+extern "C" void send_from_plugin(int* inbox) { send(inbox); }

@@ -1,0 +1,86 @@
+#include "job/scenario.h"
+
+TEST_CASE("mismatched collective calls name the PEs and values") {
+  const auto [kind, cause] =
+      GENERATE(Pair{"size", "200 on PE 1"}, Pair{"free", "the heap offset is"},
+               Pair{"call", "PE 1 is in nvshmem_barrier_all"},
+               Pair{"exit", "PE 1 has exited without nvshmem_finalize"},
+               Pair{"stream", "a collective waits for PE 1, which has called nvshmem_finalize"});
+  const Outcome job = scenario(3, "mismatch", kind);
+  CHECK(job.count(cause) >= 3);
+  CHECK(job.status == 1);
+  CHECK(job.count("went on") == 0);
+}
+
+TEST_CASE("a bad host call names the PE, the call, the cause and the remedy") {
+  const auto [kind, cause] = GENERATE(
+      Pair{"pe", "nvshmem_int_p: there is no PE 7; give one from 0 to 1"},
+      Pair{"address", ") is not symmetric; give this PE's own address"},
+      Pair{"peer address", "nvshmem_int_g: source (0x"},
+      Pair{"length", "run past the end of the heap"}, Pair{"count", "check for a negative count"},
+      Pair{"null", "nvshmem_int_put: source is null"},
+      Pair{"stride", "nvshmem_int_iput: a stride is 0"},
+      Pair{"misaligned", "is misaligned; give a multiple of 8"},
+      Pair{"compare", "nvshmem_int_test: 17 is no comparison"},
+      Pair{"signal", "3 is no signal operation"},
+      Pair{"alignment", "nvshmem_align: the alignment is 48"});
+  const Outcome job = scenario(2, "bad_call", kind);
+  CHECK(job.count(cause) == 2);
+  CHECK(job.status == 1);
+  CHECK(job.count("isomem: PE 1: nvshmem") == 1);
+  CHECK(job.count("isomem: PE 0: ending because PE 1 failed") == 1);
+  CHECK(job.count("earlier output") == 1);
+}
+
+TEST_CASE("a double free and a call before init are errors") {
+  CHECK(scenario(2, "bad_call", "double free").count("is not a live allocation") == 2);
+  CHECK(scenario(2, "bad_call", "before init").count("nvshmem_barrier_all: no job is running") ==
+        2);
+}
+
+TEST_CASE("when a PE is killed, the others say so and end", "[cpu]") {
+  const Outcome job = scenario(12, "one_goes", "killed");
+  CHECK(job.count("ending because PE 11 died") == 11);
+  CHECK(job.status == 128 + SIGKILL);
+  CHECK(job.count("the wait returned") == 0);
+}
+
+TEST_CASE("when a PE fails, the others end before their waits return, and lose no output") {
+  const Outcome job = scenario(3, "one_goes", "fails");
+  CHECK(job.count("ending because PE 2 exited with status 3") == 2);
+  CHECK(job.status == 3);
+  CHECK(job.count("buffered output") == 3);
+  CHECK(job.count("the wait returned") == 0);
+}
+
+TEST_CASE("a wait for a PE that has returned from main ends the job") {
+  const Outcome job = scenario(2, "one_goes", "returns");
+  CHECK(job.count("a wait on heap offset 0 goes on, but every other PE has exited") == 2);
+  CHECK(job.status == 1);
+}
+
+TEST_CASE("global exit from the host ends every PE with its status") {
+  const Outcome job = scenario(3, "one_goes", "host exit");
+  CHECK(job.count("PE 2 called nvshmem_global_exit(5)") == 2);
+  CHECK(job.status == 5);
+  CHECK(job.count("buffered output") == 3);
+
+  const Outcome clean = scenario(3, "one_goes", "clean exit");
+  CHECK(clean.output == "buffered output\nbuffered output\nbuffered output\n");
+  CHECK(clean.status == 0);
+}
+
+TEST_CASE("global exit from a kernel ends every PE with its status", "[gpu]") {
+  const Outcome job = scenario(3, "one_goes", "kernel exit");
+  CHECK(job.count("PE 2 called nvshmem_global_exit(5)") == 2);
+  CHECK(job.status == 5);
+  CHECK(job.count("a kernel's last words") == 1);
+  CHECK(job.count("the wait returned") == 0);
+}
+
+TEST_CASE("under MPS, SIGTERM lets a PE's kernels end first", "[gpu]") {
+  const Outcome job = scenario(3, "one_goes", "terminated");
+  CHECK(job.count("ending because PE 2 failed: got signal 15") == 2);
+  CHECK(job.status == 128 + SIGTERM);
+  CHECK(scenario(3, "stages").status == 0);
+}

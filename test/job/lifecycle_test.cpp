@@ -1,0 +1,82 @@
+#include "job/scenario.h"
+
+TEST_CASE("init has two stages, is counted, and works from any thread") {
+  const std::string how = GENERATE("plain", "chosen", "thread");
+  const bool waits = how != "chosen";
+  const Outcome job =
+      scenario(2, "stages", how, waits && !testing_on_gpu() ? "NVSHMEM_BOOTSTRAP_TWO_STAGE=1" : "");
+  CHECK(job.status == 0);
+  CHECK(job.count("at first: status 0") == 2);
+  CHECK(job.count(waits ? "after init: status 1" : "after init: status 2") == 2);
+  CHECK(job.count("after malloc: status 2") == 2);
+  CHECK(job.count("after the inner finalize: status 2") == 2);
+  CHECK(job.count("PE 0 of 2 got 1") == 2);
+  CHECK(job.count("at last: status 1") == 2);
+}
+
+TEST_CASE("init and finalize repeat, and leak nothing") {
+  const Outcome job = scenario(3, "cycles");
+  CHECK(job.count("growth: 0 descriptors, 0 threads, 0 mappings") == 3);
+  CHECK(job.count("PE 0 of 3 got 2") == 20);
+}
+
+TEST_CASE("four PEs start again as two jobs of two") {
+  const Outcome job = scenario(4, "regroup");
+  CHECK(job.status == 0);
+  CHECK(job.count("PE 0 of 2 got 1") == 2);
+  CHECK(job.count("PE 1 of 2 got 0") == 2);
+}
+
+TEST_CASE("a nested init for another job is an error") {
+  const Outcome job = scenario(4, "regroup", "nested");
+  CHECK(job.status == 1);
+  CHECK_THAT(job.output, ContainsSubstring("of a running job of 4 and cannot join another"));
+}
+
+TEST_CASE("a program started alone is a job of one, but not under a foreign launcher", "[cpu]") {
+  CHECK(shell("ISOMEM_BACKEND=cpu scenario stages").count("PE 0 of 1 got 0") == 2);
+  const Outcome foreign = shell("OMPI_COMM_WORLD_SIZE=4 ISOMEM_BACKEND=cpu scenario stages");
+  CHECK(foreign.status == 1);
+  CHECK_THAT(foreign.output, ContainsSubstring("use isomem-run"));
+}
+
+TEST_CASE("when a stage of init fails on one PE, every PE reports that cause", "[cpu]") {
+  const auto [stage, cause] =
+      GENERATE(Pair{"setting", "on PE 1: NVSHMEM_CUMEM_GRANULARITY is \"lots\""},
+               Pair{"layout", "has kernels of layout version 999, but this library's is "},
+               Pair{"gpu", "use isomem-run --cpu"}, Pair{"addresses", "on PE 1: cannot map"},
+               Pair{"memory", "on PE 1: cannot grow the heap's file"});
+  const Outcome job = scenario(3, "init_fails", stage);
+  CHECK(job.count(cause) == 3);
+  CHECK(job.count("init failed, status 0") == 3);
+}
+
+TEST_CASE("a PE that never calls init is named", "[cpu]") {
+  CHECK(scenario(3, "init_fails", "absent", "ISOMEM_INIT_TIMEOUT=1s")
+            .count("PE 1 did not call init within 1 s") == 2);
+}
+
+TEST_CASE("main may return without finalize while traffic is in flight") {
+  const Outcome job = scenario(3, "no_finalize");
+  CHECK(job.status == 0);
+  CHECK(job.output.empty());
+  CHECK(scenario(3, "stages").status == 0);  // It has not harmed an MPS server.
+}
+
+TEST_CASE("when growth fails on one PE all get null, and a smaller request works") {
+  const Outcome job = scenario(3, "growth_fails");
+  CHECK(job.status == 0);
+  CHECK(job.count("large: null") == 3);
+  CHECK(job.count("small: memory") == 3);
+  CHECK(job.count("returning null for 104857600 bytes") == 1);
+  CHECK(job.count("on PE 1: the lesser of its memory and NVSHMEM_MAX_MEMORY_PER_GPU is 73400320") ==
+        1);
+}
+
+TEST_CASE("address space for 72 PEs takes no memory", "[cpu]") {
+  CHECK(scenario(72, "footprint").count("small") == 72);
+}
+
+TEST_CASE("no kernel of the library is loaded behind a waiting one", "[gpu]") {
+  CHECK(scenario(2, "first_use").count("no error") == 2);
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include "support/catch.h"
+#include "support/shell.h"
+
+/// scripts/gpu-check sets this, and leaves out the tests tagged [cpu].
+inline bool testing_on_gpu() { return std::getenv("ISOMEM_TEST_ON_GPU") != nullptr; }
+
+/// Runs one of the programs in scenario.cu as a job.
+inline Outcome scenario(int pes, const std::string& name, const std::string& argument = "",
+                        const std::string& settings = "") {
+  Outcome outcome = shell(fmt::format("{} isomem-run -n {} {} scenario {} '{}'", settings, pes,
+                                      testing_on_gpu() ? "" : "--cpu", name, argument));
+  UNSCOPED_INFO(name << " " << argument << " printed:\n" << outcome.output);
+  return outcome;
+}
+
+using Pair = std::pair<std::string, std::string>;

@@ -1,0 +1,40 @@
+// One kernel for each call, whose PTX ptx_test.cpp reads.
+#include <nvshmem.h>
+
+#define PROBE(name, ...)                                                                  \
+  extern "C" __global__ void name(uint64_t* word, uint64_t* local, size_t* out, size_t n, \
+                                  int pe) {                                               \
+    __VA_ARGS__;                                                                          \
+  }
+
+constexpr int ge = NVSHMEM_CMP_GE;
+
+PROBE(p, nvshmem_uint64_p(word, 1, pe))
+PROBE(g, *out = nvshmem_uint64_g(word, pe))
+PROBE(fence, nvshmem_fence())
+PROBE(quiet, nvshmem_quiet())
+PROBE(put_block, nvshmemx_putmem_block(word, local, n, pe))
+PROBE(get_warp, nvshmemx_getmem_warp(local, word, n, pe))
+PROBE(put_signal_set, nvshmemx_putmem_signal_block(word, local, n, word, 1, NVSHMEM_SIGNAL_SET, pe))
+PROBE(put_signal_add, nvshmem_putmem_signal(word, local, n, word, 1, NVSHMEM_SIGNAL_ADD, pe))
+PROBE(signal_add, nvshmemx_signal_op(word, 1, NVSHMEM_SIGNAL_ADD, pe))
+PROBE(signal_fetch, *out = nvshmem_signal_fetch(word))
+PROBE(compare_swap, *out = nvshmem_uint64_atomic_compare_swap(word, 1, 2, pe))
+PROBE(half_add, nvshmemx_half_atomic_add(reinterpret_cast<half*>(word), half{}, pe))
+PROBE(wait_until, nvshmem_uint64_wait_until(word, ge, 1))
+PROBE(wait_until_all, nvshmem_uint64_wait_until_all(word, n, nullptr, ge, 1))
+PROBE(wait_until_any, *out = nvshmem_uint64_wait_until_any(word, n, nullptr, ge, 1))
+PROBE(wait_until_some, *out = nvshmem_uint64_wait_until_some(word, n, out, nullptr, ge, 1))
+PROBE(test, *out = nvshmem_uint64_test(word, ge, 1))
+PROBE(test_all, *out = nvshmem_uint64_test_all(word, n, nullptr, ge, 1))
+PROBE(test_any, *out = nvshmem_uint64_test_any(word, n, nullptr, ge, 1))
+PROBE(test_some, *out = nvshmem_uint64_test_some(word, n, out, nullptr, ge, 1))
+PROBE(barrier_block, nvshmemx_barrier_all_block())
+PROBE(sync_warp, nvshmemx_sync_all_warp())
+
+// For their registers.
+PROBE(put_signal_and_wait,
+      nvshmemx_putmem_signal_block(word, local, n, word, 1, NVSHMEM_SIGNAL_SET, pe);
+      if (threadIdx.x == 0) nvshmem_signal_wait_until(word, ge, 1))
+PROBE(puts_in_a_loop, for (size_t i = threadIdx.x / 32; i < n; i += 8)
+                          nvshmemx_putmem_warp(word + i * n, local + i * n, n, pe))

@@ -1,0 +1,134 @@
+// Neither x86 nor a single GPU shows a missing fence or too narrow a scope, but the PTX does.
+#include <fmt/format.h>
+
+#include <fstream>
+#include <regex>
+
+#include "support/catch.h"
+#include "support/shell.h"
+
+namespace {
+
+std::string read_ptx(const std::string& name) {
+  std::ifstream file(PTX_DIR "/" + name + ".ptx");
+  REQUIRE(file);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+/// A kernel's memory and barrier instructions in order, a letter each:
+///
+///     l, s   plain load, store        L, S   relaxed load, store       X   relaxed atomic
+///     A      acquire                  R      release                   F   sequential fence
+///     |      group barrier            ?      anything ordered below system scope
+std::string outline(const std::string& ptx, const std::string& kernel) {
+  static const std::vector<std::pair<std::regex, const char*>> letters = [] {
+    const std::vector<std::pair<const char*, const char*>> rules{
+        {R"(ld\.(param|const)|st\.param)", ""},
+        {R"(ld\.relaxed\.sys)", "L"},
+        {R"(st\.relaxed\.sys)", "S"},
+        {R"(ld\.acquire\.sys)", "LA"},
+        {R"(st\.release\.sys)", "RS"},
+        {R"((atom|red)\.relaxed\.sys)", "X"},
+        {R"(red\.release\.sys)", "RX"},
+        {R"(fence\.acquire\.sys)", "A"},
+        {R"(fence\.release\.sys)", "R"},
+        {R"(fence\.acq_rel\.sys)", "AR"},
+        {R"(fence\.sc\.sys)", "F"},
+        {R"(fence|membar|atom|red\.|(ld|st)\.(relaxed|acquire|release|volatile)|ld\.global\.nc)",
+         "?"},
+        {R"(ld\.)", "l"},
+        {R"(st\.)", "s"},
+        {R"(bar(rier)?\.)", "|"}};
+    return std::vector<std::pair<std::regex, const char*>>(rules.begin(), rules.end());
+  }();
+  std::istringstream lines(ptx);
+  std::string line;
+  while (std::getline(lines, line) &&
+         (line.find(".entry ") == std::string::npos || line.find(kernel) == std::string::npos)) {
+  }
+  REQUIRE(lines);
+  std::string result;
+  while (std::getline(lines, line) && line.find(".entry ") == std::string::npos) {
+    line.erase(0, line.find_first_not_of(" \t"));
+    for (const auto& [pattern, letter] : letters) {
+      if (!std::regex_search(line, pattern, std::regex_constants::match_continuous)) continue;
+      result += letter;
+      break;
+    }
+  }
+  return result;
+}
+
+/// Compilers move blocks about, so this asks only that the letters all be there, and no others.
+std::string letters_in(std::string outline) {
+  std::erase_if(outline, [](char c) { return c == 'l' || c == 's'; });
+  std::ranges::sort(outline);
+  outline.erase(std::unique(outline.begin(), outline.end()), outline.end());
+  return outline;
+}
+
+// nvcc with one-way fences, nvcc without them, and clang.
+#define EVERY_BUILD GENERATE("nvcc-sm_90", "nvcc-sm_80", "clang-sm_90")
+
+}  // namespace
+
+TEST_CASE("each call has its releases and acquires, in order and at system scope") {
+  const std::string build = EVERY_BUILD;
+  const std::string ptx = read_ptx(build);
+  const std::vector<std::pair<std::string, std::string>> expected{
+      {"p", "S"},
+      {"g", "Ls"},
+      {"fence", "AR"},
+      {"quiet", "F"},
+      {"signal_add", "X"},
+      {"compare_swap", "Xs"},
+      {"half_add", "X"},
+      {"signal_fetch", "LAs"},
+      {"test", "LAs"},
+      {"put_block", R"(\|[ls]+\|[ls]*)"},
+      {"get_warp", R"(\|[ls]+\|[ls]*)"},
+      {"put_signal_set", R"(\|[ls]+\|RS[ls]*)"},
+      {"put_signal_add", "[ls]+RX[ls]*"},
+      // A spin stores its report and loads the abort word.
+      {"wait_until", "L[LSA]*"},
+      {"barrier_block", R"(l\|A?RS[LSA]+\|)"},
+      {"sync_warp", R"(l\|A?RS[LSA]+\|)"}};
+  for (const auto& [kernel, pattern] : expected) {
+    CAPTURE(build, kernel);
+    CHECK_THAT(outline(ptx, " " + kernel + "("), Catch::Matchers::Matches(pattern));
+  }
+  for (const std::string kernel :
+       {"wait_until", "wait_until_all", "wait_until_any", "wait_until_some", "test_all", "test_any",
+        "test_some", "barrier_block", "sync_warp"}) {
+    CAPTURE(build, kernel);
+    const std::string found = outline(ptx, " " + kernel + "(");
+    CHECK(found.find('A', found.find('L')) != std::string::npos);
+    CHECK(found.find('?') == std::string::npos);
+  }
+}
+
+TEST_CASE("the library's own kernels release before they signal") {
+  const std::string ptx = read_ptx("kernels");
+  CHECK(outline(ptx, "Atomic").starts_with("AR"));
+  CHECK(letters_in(outline(ptx, "Atomic")) == "ARSX");
+  CHECK(letters_in(outline(ptx, "PutSignal")) == "RSX|");
+  CHECK(letters_in(outline(ptx, "WaitAll")) == "ALS|");
+  CHECK(letters_in(outline(ptx, "Barrier")) == "ALRS|");
+}
+
+TEST_CASE("no kernel makes a call or traps") {
+  const std::string build = EVERY_BUILD;
+  CHECK_FALSE(std::regex_search(read_ptx(build), std::regex(R"(\s(call|trap)[.; ])")));
+}
+
+TEST_CASE("kernels leave their callers registers, and spill none") {
+  const auto [kernel, most] = GENERATE(table<std::string, int>(
+      {{"put_signal_and_wait", 40}, {"puts_in_a_loop", 56}, {"barrier_block", 32}}));
+  const Outcome report = shell(fmt::format(
+      "'{}' -v -arch=sm_90 -e {} '{}/nvcc-sm_90.ptx' -o /dev/null", PTXAS, kernel, PTX_DIR));
+  CAPTURE(report.output);
+  std::smatch used;
+  REQUIRE(std::regex_search(report.output, used, std::regex(R"(Used (\d+) registers)")));
+  CHECK(std::stoi(used[1]) <= most);
+  CHECK(report.count("0 bytes stack frame, 0 bytes spill stores") == 1);
+}
