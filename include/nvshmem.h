@@ -16,9 +16,8 @@
 
 #include "isomem/c/device_call.h"
 
-// As templates, the thousands of functions that a unit does not call cost it almost no build time.
+// They are static because each translation unit has its own copy of the PE's state.
 #define ISOMEM_DEFINE_CALL(sides, Group, result, name, parameters, action)                   \
-  template <int = 0>                                                                         \
   static sides __forceinline__ result name parameters {                                      \
     return (result)isomem::c::DeviceCall<isomem::core::Group>(isomem::c::unit_state).action; \
   }

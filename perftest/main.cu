@@ -42,6 +42,7 @@ void print(const Case& spec, const std::optional<Result>& result, bool csv) {
 
 int run_all(int argc, char** argv) {
   add_transfers();
+  add_collectives();
   add_synchronisation();
   std::vector<std::string> operations{"init"};
   for (const auto& [operation, by_type] : benchmarks()) operations.push_back(operation);

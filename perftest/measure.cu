@@ -110,15 +110,20 @@ Bench::Bench(const Case& spec, size_t element_bytes, bool one_element_per_call)
              reinterpret_cast<uint64_t*>(memory_),
              bytes,
              message,
+             std::max<size_t>(bytes / element_bytes / nvshmem_n_pes(), 1) * element_bytes,
              nvshmem_my_pe(),
              nvshmem_n_pes(),
-             spec.quiet};
+             spec.quiet,
+             NVSHMEM_TEAM_WORLD};
+  if (spec.split)
+    nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, buffers.n_pes, nullptr, 0, &buffers.team);
   if (on_gpu()) require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
 }
 
 Bench::~Bench() {
   if (std::uncaught_exceptions() != 0) return;  // The other PEs are not freeing.
   if (stream != nullptr) cudaStreamDestroy(stream);
+  if (spec_.split) nvshmem_team_destroy(buffers.team);
   nvshmem_free(memory_);
 }
 
@@ -136,16 +141,13 @@ double Bench::time_once(const std::function<void(int)>& issue, int iterations) {
 }
 
 Result Bench::run(const std::function<void(int)>& issue, const std::function<bool(int)>& check) {
-  time_once(issue, 1);
-  int iterations = spec_.iterations;
-  if (iterations == 0) {
-    const double most = spec_.scope == Scope::stream ? 500 : 10000;
-    iterations = 1;
-    for (int round = 0; round < 2; ++round) {
-      iterations = static_cast<int>(std::clamp(3e3 / time_once(issue, iterations), 1.0, most / 3));
-    }
-    iterations *= 3;
-  }
+  time_once(issue, 1);  // Loads the kernels.
+  const double most = spec_.scope == Scope::stream ? 300 : 5000;
+  const auto enough = [&](double each) {
+    return static_cast<int>(std::clamp(5e3 / each, 1.0, most));
+  };
+  int iterations = spec_.iterations != 0 ? spec_.iterations : enough(time_once(issue, 1));
+  if (spec_.iterations == 0 && iterations > 1) iterations = enough(time_once(issue, iterations));
   std::array<double, 5> times{};
   for (double& time : times) time = time_once(issue, iterations);
   std::sort(times.begin(), times.end());

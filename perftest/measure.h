@@ -27,9 +27,11 @@ struct Buffers {
   uint64_t* signal;
   size_t bytes;
   size_t message;
+  size_t part_bytes;  ///< A PE's share of `bytes`: whole elements, and at least one.
   int me;
   int n_pes;
   bool quiet;
+  nvshmem_team_t team;
 };
 
 struct Result {
@@ -129,6 +131,7 @@ void add(const std::string& operation, const std::string& type = "") {
 }
 
 void add_transfers();
+void add_collectives();
 void add_synchronisation();
 
 }  // namespace perftest

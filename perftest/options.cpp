@@ -39,8 +39,9 @@ class Line {
     app.add_option("--blocks", common_.blocks, "[1]")->check(CLI::Range(1, 1024));
     app.add_option("--threads", common_.threads, "Per block [1, 32 or 256, by scope]")
         ->check(CLI::Range(1, 1024));
-    app.add_option("--iterations", common_.iterations, "Per run [about 10 ms]")
+    app.add_option("--iterations", common_.iterations, "Per run [about 5 ms]")
         ->check(CLI::PositiveNumber);
+    app.add_flag("--split", common_.split, "Run collectives on a team split from the world");
     app.add_flag("--graph", common_.graph, "Replay on-stream calls from a CUDA graph");
     app.add_flag("--quiet", common_.quiet, "Complete each iteration before the next");
     app.add_option("--target", common_.target,
@@ -86,7 +87,7 @@ std::string Case::describe() const {
   if (message != 0) text += fmt::format(" by {}", message);
   if (dest_offset != 0 || source_offset != 0)
     text += fmt::format(" dest+{} source+{}", dest_offset, source_offset);
-  return text + (graph ? " graph" : "") + (quiet ? " quiet" : "");
+  return text + (split ? " split" : "") + (graph ? " graph" : "") + (quiet ? " quiet" : "");
 }
 
 Options parse_options(int argc, char** argv, const std::vector<std::string>& operations) {

@@ -19,7 +19,8 @@ struct Case {
   size_t source_offset = 0;
   int blocks = 1;
   int threads = 0;     ///< 0 for one group's worth.
-  int iterations = 0;  ///< 0 for about 10 ms' worth.
+  int iterations = 0;  ///< 0 for about 5 ms' worth.
+  bool split = false;
   bool graph = false;
   bool quiet = false;
   double target = 0;

@@ -69,20 +69,20 @@ void with_scope(Scope scope, cudaStream_t stream, Visit visit) {
 
 #ifdef __CUDA_ARCH__
 #define PICK_SINGLE(plain, X, host) return plain(a...);
-#define PICK_GROUP(X, host)                 \
+#define PICK_GROUP_OR(plain, X, host)       \
   if constexpr (scope == Scope::warp)       \
     return nvshmemx_##X##_warp(a...);       \
   else if constexpr (scope == Scope::block) \
     return nvshmemx_##X##_block(a...);      \
   else                                      \
-    return nvshmem_##X(a...);
+    return plain(a...);
 #else
 #define PICK_SINGLE(plain, X, host)                   \
   if constexpr (scope == Scope::stream)               \
     return nvshmemx_##X##_on_stream(a..., at.stream); \
   else                                                \
     host(plain);
-#define PICK_GROUP(X, host) PICK_SINGLE(nvshmem_##X, X, host)
+#define PICK_GROUP_OR PICK_SINGLE
 #endif
 
 #define ON_HOST(name) return name(a...)
@@ -92,7 +92,7 @@ void with_scope(Scope scope, cudaStream_t stream, Visit visit) {
 #define NEW_ON_HOST(name) abort()
 #endif
 
-#define GROUP_CALL(method, X, host) SCOPED_CALL(method, PICK_GROUP(X, host))
+#define GROUP_CALL(method, X, host) SCOPED_CALL(method, PICK_GROUP_OR(nvshmem_##X, X, host))
 #define SINGLE_CALL(method, X, host) SCOPED_CALL(method, PICK_SINGLE(nvshmem_##X, X, host))
 
 #define TRANSFER_CALLS(PUT, GET)                    \
@@ -114,7 +114,32 @@ void with_scope(Scope scope, cudaStream_t stream, Visit visit) {
     SINGLE_CALL(g, TN##_g, ON_HOST)          \
   };
 
+#define DEFINE_REDUCTION(TN, Type, op)                          \
+  struct TN##op##_reduction {                                   \
+    using T = Type;                                             \
+    GROUP_CALL(reduce, TN##op##_reduce, ON_HOST)                \
+    GROUP_CALL(reduce_scatter, TN##op##_reducescatter, ON_HOST) \
+  };
+
+#ifdef ISOMEM_VERSION
+#define EXTENSION_CALL(method, X) SCOPED_CALL(method, PICK_GROUP_OR(nvshmemx_##X, X, ON_HOST))
+#else
+#define EXTENSION_CALL(method, X) SCOPED_CALL(method, return -1;)
+#endif
+
+#define DEFINE_MOVES(TN, Type)                     \
+  struct moves_##TN {                              \
+    using T = Type;                                \
+    GROUP_CALL(broadcast, TN##_broadcast, ON_HOST) \
+    GROUP_CALL(fcollect, TN##_fcollect, ON_HOST)   \
+    GROUP_CALL(alltoall, TN##_alltoall, ON_HOST)   \
+    EXTENSION_CALL(scatter, TN##_scatter)          \
+    EXTENSION_CALL(gather, TN##_gather)            \
+  };
+
 struct untyped {
+  GROUP_CALL(barrier, barrier, ON_HOST)
+  GROUP_CALL(team_sync, team_sync, ON_HOST)
   TRANSFER_CALLS(putmem, getmem)
   GROUP_CALL(barrier_all, barrier_all, ON_HOST)
   GROUP_CALL(sync_all, sync_all, ON_HOST)

@@ -49,7 +49,9 @@ struct RoundTrip : Operation {
   }
 };
 
-template <bool completes>
+enum class Meeting { barrier_all, sync_all, team_barrier };
+
+template <Meeting meeting>
 struct Barrier : Operation {
   /// Only this first barrier carries data, so that the rest are timed alone.
   template <class Where>
@@ -61,8 +63,10 @@ struct Barrier : Operation {
   }
 
   template <class Where>
-  ANYWHERE static void step(Where at, const Buffers& /*buffers*/, int /*i*/) {
-    completes ? untyped::barrier_all(at) : untyped::sync_all(at);
+  ANYWHERE static void step(Where at, [[maybe_unused]] const Buffers& b, int /*i*/) {
+    if constexpr (meeting == Meeting::barrier_all) untyped::barrier_all(at);
+    if constexpr (meeting == Meeting::sync_all) untyped::sync_all(at);
+    if constexpr (meeting == Meeting::team_barrier) untyped::barrier(at, b.team);
   }
 
   static bool check(const Buffers& b, int /*iterations*/) {
@@ -85,14 +89,28 @@ struct MallocAndFree : Operation {
   static bool check(const Buffers& /*buffers*/, int /*iterations*/) { return !failed; }
 };
 
+struct SplitAndDestroy : MallocAndFree {
+  template <class Where>
+  ANYWHERE static void step(Where /*at*/, [[maybe_unused]] const Buffers& b, int /*i*/) {
+#ifndef __CUDA_ARCH__
+    nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
+    nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, b.n_pes, nullptr, 0, &team);
+    failed |= nvshmem_team_n_pes(team) != b.n_pes;
+    nvshmem_team_destroy(team);
+#endif
+  }
+};
+
 }  // namespace
 
 void add_synchronisation() {
+  add<SplitAndDestroy>("split_destroy");
   add<RoundTrip<Ping::p>>("p_round_trip");
   add<RoundTrip<Ping::signal>>("signal_round_trip");
   add<RoundTrip<Ping::put_signal>>("put_signal_round_trip");
-  add<Barrier<true>>("barrier_all");
-  add<Barrier<false>>("sync_all");
+  add<Barrier<Meeting::barrier_all>>("barrier_all");
+  add<Barrier<Meeting::sync_all>>("sync_all");
+  add<Barrier<Meeting::team_barrier>>("barrier");
   add<MallocAndFree>("malloc_free");
 }
 

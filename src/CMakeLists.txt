@@ -23,23 +23,29 @@ target_link_libraries(isomem_base PUBLIC isomem_headers fmt::fmt-header-only Thr
 add_library(isomem_runtime STATIC
   device/kernels.cu
   host/allocator.cpp
+  host/buffers.cpp
   host/call.cpp
+  host/call_teams.cpp
   host/checks.cpp
+  host/collectives.cpp
   host/cpu_backend.cpp
   host/cuda_backend.cpp
   host/cuda_memory.cpp
   host/device.cpp
   host/ending.cpp
+  host/engines.cpp
   host/heap.cpp
+  host/multicast.cpp
   host/process.cpp
   host/runtime.cpp
   host/settings.cpp
   host/space.cpp
+  host/teams.cpp
   host/units.cpp
   host/watchdog.cpp)
 target_link_libraries(isomem_runtime PUBLIC isomem_base CUDA::cudart_static)
 
-add_library(isomem SHARED host/api_calls.cpp host/api_job.cpp host/api_memory.cpp)
+add_library(isomem SHARED host/api_calls.cpp host/api_job.cpp host/api_memory.cpp host/api_teams.cpp)
 add_library(isomem::isomem ALIAS isomem)
 target_link_libraries(isomem PUBLIC isomem_headers PRIVATE isomem_runtime)
 target_compile_features(isomem INTERFACE cuda_std_17)

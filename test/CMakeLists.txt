@@ -18,7 +18,7 @@ function(add_timed_test name)
 endfunction()
 
 # The core, with PEs as threads. Address randomisation can collide with the sanitizer's layout.
-add_catch_program(core-tests core/copy_test.cpp core/order_test.cpp)
+add_catch_program(core-tests core/copy_test.cpp core/order_test.cpp core/collective_test.cpp)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_compile_options(core-tests PRIVATE -g -fsanitize=thread $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   target_link_options(core-tests PRIVATE -fsanitize=thread)
@@ -37,11 +37,12 @@ target_include_directories(api_support INTERFACE ${PROJECT_SOURCE_DIR}/perftest)
 target_link_libraries(api_support INTERFACE test_support)
 add_nvshmem_program(api-tests
   api/main.cu api/atomics_test.cu api/copy_test.cu api/heap_test.cu api/order_test.cu
-  api/rma_test.cu api/stream_test.cu api/wait_test.cu
+  api/collective_test.cu api/reduction_test.cu api/team_test.cu api/extension_test.cu api/rma_test.cu api/stream_test.cu api/wait_test.cu
   LIBRARIES api_support)
-foreach(pes 1 2 3 8)
+foreach(pes 1 2 3 5 8)
   add_timed_test(api-on-${pes}-cpu-pes isomem-run -n ${pes} --cpu $<TARGET_FILE:api-tests> --abort ~[gpu])
 endforeach()
+add_timed_test(every-algorithm ${CMAKE_CURRENT_SOURCE_DIR}/api/every_algorithm.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --cpu)
 
 # Jobs that start, end and fail, seen from outside.
 add_executable(scenario job/scenario.cu)
@@ -69,6 +70,7 @@ target_compile_definitions(ptx-tests PRIVATE
   PTX_DIR="${CMAKE_CURRENT_BINARY_DIR}" PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")
 set(probes ${CMAKE_CURRENT_SOURCE_DIR}/ptx/probes.cu)
 add_ptx(nvcc-sm_90 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90)
+add_ptx(nvcc-sm_100 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_100)
 add_ptx(nvcc-sm_80 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_80)
 add_ptx(kernels ${PROJECT_SOURCE_DIR}/src/device/kernels.cu ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90)
 # clang 19 includes a header that CUDA 13 no longer has.
@@ -87,6 +89,8 @@ set_tests_properties(installed-programs PROPERTIES FIXTURES_REQUIRED consumer)
 if(ISOMEM_BUILD_PROGRAMS)
   add_timed_test(perftest-checks-pass isomem-run -n 2 --cpu $<TARGET_FILE:perftest> --scope host --type uint64
     --bytes 8,1000 --iterations 20 put get_nbi iput p g put_signal fetch_add put_signal_round_trip barrier_all)
+  add_timed_test(perftest-collectives isomem-run -n 3 --cpu $<TARGET_FILE:perftest> --scope host --split
+    --bytes 4,1000 --iterations 5 allreduce reducescatter fcollect alltoall broadcast scatter gather barrier)
   add_timed_test(gpu ${PROJECT_SOURCE_DIR}/scripts/gpu-check ${PROJECT_BINARY_DIR} tests)
   set_tests_properties(gpu PROPERTIES TIMEOUT 1200 RUN_SERIAL ON FIXTURES_REQUIRED consumer)
 endif()

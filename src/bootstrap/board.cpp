@@ -1,5 +1,7 @@
 #include "bootstrap/board.h"
 
+#include <algorithm>
+
 #include "isomem/core/arch.h"
 
 namespace isomem::bootstrap {
@@ -15,6 +17,23 @@ Board::Board(Links& links, Members everyone, int rank) : rank_(rank), sequences_
   memory_ = map_pages<char>(bytes, links.broadcast(everyone, everyone.front(), std::move(file)));
   notices_ = reinterpret_cast<Notice*>(memory_.get());
   slots_ = reinterpret_cast<Slot*>(notices_ + count);
+}
+
+std::vector<int> Board::seek(uint64_t key, int index, int count, Deadline deadline) {
+  notices_[rank_].index = index;
+  notices_[rank_].key = key;
+  std::vector<std::pair<int, int>> found;  // Index and PE.
+  for (uint32_t polls = 1; std::ssize(found) < count && Clock::now() < deadline; ++polls) {
+    core::arch::relax(polls);
+    found.clear();
+    for (int pe = 0; pe < std::ssize(sequences_); ++pe) {
+      if (notices_[pe].key == key) found.emplace_back(notices_[pe].index, pe);
+    }
+  }
+  std::ranges::sort(found);
+  std::vector<int> pes;
+  for (const auto& entry : found) pes.push_back(entry.second);
+  return pes;
 }
 
 std::span<const Record> Board::exchange(Members members, const Record& mine) {

@@ -27,6 +27,13 @@ class Board {
   /// holds until the next call.
   std::span<const Record> exchange(Members members, const Record& mine);
 
+  /// Waits until `count` PEs, this one among them, are seeking `key`, or until the deadline.
+  /// Returns them in the order of their `index`. Each goes on seeking until it calls
+  /// `stop_seeking`.
+  std::vector<int> seek(uint64_t key, int index, int count, Deadline deadline);
+  void stop_seeking() { notices_[rank_].key = no_key; }
+  static constexpr uint64_t no_key = 0;
+
   void set_presence(Presence presence) { notices_[rank_].presence = presence; }
   Presence presence(int pe) const { return notices_[pe].presence; }
 
@@ -37,6 +44,8 @@ class Board {
   };
   struct alignas(64) Notice {
     std::atomic<Presence> presence;
+    std::atomic<int> index;
+    std::atomic<uint64_t> key;
   };
 
   /// A PE can be at most one record ahead of its partner, so two slots suffice.

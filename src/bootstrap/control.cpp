@@ -1,5 +1,7 @@
 #include "bootstrap/control.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -59,6 +61,28 @@ void Control::agree(Members members, std::string_view call,
   }
 }
 
+std::vector<int> Control::convene(uint64_t key, int index, int count,
+                                  std::chrono::milliseconds patience) {
+  auto members = board_.seek(key, index, count, Clock::now() + patience);
+  // All have found each other by the first meeting, and have stopped seeking by the second, after
+  // which the key may be used again.
+  const bool complete = std::ssize(members) >= count;
+  if (complete) gather(members, "forming a team", {});
+  board_.stop_seeking();
+  if (!complete) {
+    fail("only PE {} of the {} members came within {:g} s; all must call it with one uniqueid",
+         fmt::join(members, ", "), count, patience.count() / 1e3);
+  }
+  const auto records = gather(members, "forming a team",
+                              {static_cast<uint64_t>(index), static_cast<uint64_t>(count)});
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (records[i].values[0] == i && records[i].values[1] == records.size()) continue;
+    fail("PE {} has index {} of {}; give the {} members one index each, from 0", members[i],
+         records[i].values[0], records[i].values[1], records.size());
+  }
+  return members;
+}
+
 void Control::all_or_none(Members members, const std::function<void()>& step) {
   nvshmemx_status code = NVSHMEMX_SUCCESS;
   std::string cause;
@@ -66,6 +90,9 @@ void Control::all_or_none(Members members, const std::function<void()>& step) {
     step();
   } catch (const Error& error) {
     code = error.code;
+    cause = error.what();
+  } catch (const std::exception& error) {
+    code = NVSHMEMX_ERROR_INTERNAL;
     cause = error.what();
   }
   const auto records = gather(members, "a step of set-up", {code});

@@ -32,6 +32,10 @@ class Control {
   /// A barrier that also throws if the members' arguments differ.
   void agree(Members members, std::string_view call, std::initializer_list<Agreed> arguments = {});
 
+  /// Finds the `count` PEs that call this with the same non-zero `key`, in the order of their
+  /// `index`.
+  std::vector<int> convene(uint64_t key, int index, int count, std::chrono::milliseconds patience);
+
   /// Runs `step`. If it throws on any member, all throw the cause that the first of them gave.
   void all_or_none(Members members, const std::function<void()>& step);
 

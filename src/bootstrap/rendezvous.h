@@ -11,7 +11,7 @@
 
 namespace isomem::bootstrap {
 
-inline constexpr int most_pes = 1 << 16;
+inline constexpr int most_pes = 1024;
 inline constexpr int tree_fan_out = 8;
 inline int parent_of(int rank) { return (rank - 1) / tree_fan_out; }
 

@@ -141,8 +141,9 @@ bool send_descriptor(const Fd& socket, const Fd& descriptor) {
   if (uninterrupted([&] { return sendmsg(socket.get(), &envelope.message, MSG_NOSIGNAL); }) == 1) {
     return true;
   }
-  if (errno != EPIPE && errno != ECONNRESET) fail_system("pass a descriptor");
-  return false;
+  // Without a descriptor, the byte still tells the receiver why there is none.
+  const auto error = static_cast<char>(errno);
+  return send_bytes(socket, {&error, 1});
 }
 
 std::optional<Fd> receive_descriptor(const Fd& socket) {
@@ -152,7 +153,8 @@ std::optional<Fd> receive_descriptor(const Fd& socket) {
     return {};
   }
   const cmsghdr* const header = CMSG_FIRSTHDR(&envelope.message);
-  if (header == nullptr) fail_system("receive a descriptor", EMFILE);
+  if (header == nullptr)
+    fail_system("receive a descriptor", envelope.byte != 0 ? envelope.byte : EMFILE);
   int fd = -1;
   std::memcpy(&fd, CMSG_DATA(header), sizeof(fd));
   return Fd(fd);

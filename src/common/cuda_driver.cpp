@@ -23,9 +23,11 @@ const char* describe(const Driver& calls, CUresult result) {
 Driver load_driver() {
   void* const library = dlopen("libcuda.so.1", RTLD_NOW);
   if (library == nullptr) fail_without_gpu(dlerror());
+  bool required = true;
   const auto find = [&](const char* name) {
     void* const symbol = dlsym(library, name);
-    if (symbol == nullptr) fail_without_gpu(fmt::format("the driver is too old to have {}", name));
+    if (symbol == nullptr && required)
+      fail_without_gpu(fmt::format("the driver is too old to have {}", name));
     return symbol;
   };
   Driver calls{};
@@ -34,6 +36,8 @@ Driver load_driver() {
 #define ISOMEM_LOAD(name) \
   calls.name = reinterpret_cast<decltype(calls.name)>(find(ISOMEM_QUOTE(name)));
   ISOMEM_DRIVER_CALLS(ISOMEM_LOAD)
+  required = false;
+  ISOMEM_OPTIONAL_DRIVER_CALLS(ISOMEM_LOAD)
   if (const CUresult result = calls.cuInit(0)) fail_without_gpu(describe(calls, result));
   return calls;
 }

@@ -14,13 +14,23 @@ namespace isomem {
   X(cuCtxSynchronize) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
   X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
   X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle) \
-  X(cuMemImportFromShareableHandle) X(cuPointerGetAttribute) X(cuMemcpyAsync) \
-  X(cuMemcpyDtoDAsync) X(cuStreamWriteValue32) X(cuStreamWriteValue64)
+  X(cuMemImportFromShareableHandle) X(cuMemRetainAllocationHandle) X(cuMemGetAddressRange) \
+  X(cuPointerGetAttribute) X(cuMemcpyAsync) X(cuStreamBatchMemOp) \
+  X(cuStreamWriteValue32) X(cuStreamWriteValue64)
+
+// Those that only newer drivers have. They are null where it has not.
+#if CUDA_VERSION >= 12010
+#define ISOMEM_OPTIONAL_DRIVER_CALLS(X) \
+  X(cuMulticastCreate) X(cuMulticastAddDevice) X(cuMulticastBindMem) X(cuMulticastUnbind)
+#else
+#define ISOMEM_OPTIONAL_DRIVER_CALLS(X)
+#endif
 // clang-format on
 
 struct Driver {
 #define ISOMEM_DECLARE(name) decltype(&::name) name;
   ISOMEM_DRIVER_CALLS(ISOMEM_DECLARE)
+  ISOMEM_OPTIONAL_DRIVER_CALLS(ISOMEM_DECLARE)
 #undef ISOMEM_DECLARE
 };
 

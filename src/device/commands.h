@@ -4,7 +4,8 @@
 
 #include <variant>
 
-#include "isomem/core/barrier.h"
+#include "device/types.h"
+#include "isomem/core/collective.h"
 #include "isomem/core/rma.h"
 #include "isomem/core/wait.h"
 
@@ -12,30 +13,6 @@ namespace isomem::device {
 
 using core::Amo;
 using core::State;
-
-/// A C type reduced to what matters to the hardware, so that commands need not be templates.
-struct Type {
-  enum class Kind : uint8_t { unsigned_integer, signed_integer, floating };
-  uint8_t width;
-  Kind kind;
-
-  template <class T>
-  static constexpr Type of() {
-    return {sizeof(T), !std::is_integral_v<T> ? Kind::floating
-                       : std::is_signed_v<T>  ? Kind::signed_integer
-                                              : Kind::unsigned_integer};
-  }
-};
-
-/// Calls `visit` with a word of `width` bytes.
-template <size_t least, size_t most, class Visit>
-ISOMEM_FN void with_word(size_t width, Visit visit) {
-  if (width == least) {
-    visit(core::Word<least>{});
-  } else if constexpr (least < most) {
-    with_word<2 * least, most>(width, visit);
-  }
-}
 
 /// Needs no sync, so its group may be a whole grid. Addresses are already translated.
 struct StridedCopy {
@@ -114,7 +91,7 @@ struct Atomic {
   }
 };
 
-// A wait is aborted only when the process is ending, so the last two have nobody to tell.
+// A wait is aborted only when the process is ending, so the rest have nobody to tell.
 
 struct WaitAll {
   Type type;
@@ -147,12 +124,78 @@ struct WaitAll {
 };
 
 struct Barrier {
+  core::Team team;
+
   template <class Group>
   ISOMEM_FN void operator()(const Group& group, const State& state) const {
-    static_cast<void>(core::barrier(group, state, core::world(state)));
+    static_cast<void>(core::barrier(group, state, team));
   }
 };
 
-using Command = std::variant<StridedCopy, PutSignal, Atomic, WaitAll, Barrier>;
+/// A collective, and how it is to be run: each of `blocks` takes one slice, on its own channel.
+struct Plan {
+  core::Collective collective;
+  core::Team team;
+  Type type;
+  core::Algorithm algorithm;
+  int blocks;
+  size_t slice_bytes;
+};
+
+/// T is as for `core::run_collective`.
+template <class T>
+struct Collect : Plan {
+  template <class Group>
+  ISOMEM_FN void operator()(const Group& group, const State& state, int block) const {
+    static_cast<void>(core::run_collective<T>(group, state, team.on_channel(block),
+                                              collective.slice(block, slice_bytes), algorithm));
+  }
+};
+
+/// Small collectives that one block runs in order, by packets.
+struct Batch {
+  static constexpr int capacity = 16;
+  int count;
+  Plan plans[capacity];
+
+  template <class Group>
+  ISOMEM_FN void operator()(const Group& group, const State& state) const {
+    bool ok = true;
+    for (int i = 0; ok && i < count; ++i) {
+      const Plan& plan = plans[i];
+      const bool two_shots = plan.algorithm == core::Algorithm::two_shot_packets;
+      if (plan.collective.reduces()) {
+        with_type(plan.type, [&](auto element) {
+          ok = core::reduce_by_packets<decltype(element), false>(group, state, plan.team,
+                                                                 plan.collective, two_shots);
+        });
+      } else {
+        ok = core::move_by_packets<false>(group, state, plan.team, plan.collective, two_shots);
+      }
+    }
+  }
+};
+
+/// Sums a vector of floats through one multicast address, and stores the result through another.
+struct MulticastProbe {
+  char* dest;
+  const char* source;
+
+  template <class Group>
+  ISOMEM_FN void operator()(const Group& group, const State& /*state*/) const {
+    core::detail::through_aliases([&] {
+      core::detail::reduce_in_switch<float>(group, dest, source, 1, core::Op::sum, true);
+    });
+  }
+};
+
+#define ISOMEM_REDUCTION_OF(T) , Collect<T>
+using Command =
+    std::variant<StridedCopy, PutSignal, Atomic, WaitAll, Barrier, Batch, MulticastProbe,
+                 Collect<void> ISOMEM_ARITHMETIC_TYPES(ISOMEM_REDUCTION_OF)>;
+#undef ISOMEM_REDUCTION_OF
+
+template <class C>
+inline constexpr bool is_planned = std::is_base_of_v<Plan, C>;
 
 }  // namespace isomem::device

@@ -6,7 +6,6 @@
 namespace isomem::device {
 namespace {
 
-constexpr size_t most_threads = 512;
 constexpr size_t most_blocks = 32;
 
 /// All the threads of a launch. They cannot sync.
@@ -15,23 +14,53 @@ struct Launch {
   __device__ static int size() { return static_cast<int>(gridDim.x * blockDim.x); }
 };
 
-template <class C>
-constexpr bool spans_blocks = std::is_same_v<C, StridedCopy>;
+struct CollectiveBlock : core::Block {};
 
-template <class C>
-__global__ void __launch_bounds__(most_threads) run(const C command, const State state) {
-  core::arch::await_previous_kernel();
-
-  command(std::conditional_t<spans_blocks<C>, Launch, core::Block>{}, state);
+/// The next kernel may be launched from here on. Any sooner, and it could fill the GPU while a peer
+/// still waits for a kernel of another stream here.
+__device__ void on_all_arrived(const CollectiveBlock& /*block*/) {
+  core::arch::admit_next_kernel();
 }
 
-// How many threads a command has work for.
+template <class C>
+__global__ void __launch_bounds__(most_threads, 2)
+    run(const __grid_constant__ C command, const State state) {
+  core::arch::await_previous_kernel();
+  if constexpr (is_planned<C>) {
+    command(CollectiveBlock{}, state, static_cast<int>(blockIdx.x));
+  } else {
+    command(std::conditional_t<std::is_same_v<C, StridedCopy>, Launch, core::Block>{}, state);
+  }
+}
 
-size_t threads_for(const StridedCopy& copy, const State&) { return copy.count; }
-size_t threads_for(const PutSignal& put, const State&) { return 32 + put.bytes / 16; }
-size_t threads_for(const Atomic&, const State&) { return 1; }
-size_t threads_for(const WaitAll& wait, const State&) { return wait.count; }
-size_t threads_for(const Barrier&, const State& state) { return state.n_pes; }
+struct Shape {
+  size_t blocks;
+  size_t threads;
+};
+
+size_t power_of_two_from(size_t count) {
+  size_t power = 1;
+  while (power < std::min(count, most_threads)) power *= 2;
+  return power;
+}
+
+/// A power of two of threads divides evenly among a team's members.
+Shape one_block(size_t items) { return {1, std::max<size_t>(power_of_two_from(items), 32)}; }
+
+Shape shape_of(const StridedCopy& copy) {
+  return {std::min(1 + (copy.count - 1) / most_threads, most_blocks),
+          one_block(copy.count).threads};
+}
+Shape shape_of(const PutSignal& put) { return one_block(32 + put.bytes / 16); }
+Shape shape_of(const Atomic& /*atomic*/) { return {1, 1}; }
+Shape shape_of(const MulticastProbe& /*probe*/) { return one_block(1); }
+Shape shape_of(const WaitAll& wait) { return one_block(wait.count); }
+Shape shape_of(const Barrier& barrier) { return one_block(barrier.team.size); }
+Shape shape_of(const Batch& /*batch*/) { return one_block(most_threads); }
+Shape shape_of(const Plan& plan) {
+  const size_t words = power_of_two_from((plan.slice_bytes + 3) / 4);
+  return {static_cast<size_t>(plan.blocks), one_block(words * plan.team.size).threads};
+}
 
 /// Only code compiled for sm_90 or later waits for its predecessor, even on a newer GPU.
 bool can_overlap = false;
@@ -53,10 +82,8 @@ cudaError_t launch(const Command& command, const State& state, cudaStream_t stre
   return std::visit(
       [&](const auto& chosen) {
         using C = std::decay_t<decltype(chosen)>;
-        const size_t wanted = std::max<size_t>(threads_for(chosen, state), 1);
-        const size_t threads = wanted == 1 ? 1 : std::min((wanted + 31) / 32 * 32, most_threads);
-        const size_t blocks =
-            spans_blocks<C> ? std::min((wanted + threads - 1) / threads, most_blocks) : 1;
+
+        const auto [blocks, threads] = shape_of(chosen);
         // The launch overlaps with the end of the previous kernel, which saves about 0.5 us.
         cudaLaunchAttribute overlap{};
         overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;

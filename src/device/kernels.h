@@ -7,6 +7,9 @@
 
 namespace isomem::device {
 
+/// Two blocks of this many fit on an SM.
+inline constexpr size_t most_threads = 512;
+
 /// Loads every kernel now. A first launch may wait for the GPU to drain, and that is a deadlock if
 /// a resident kernel waits for the one being loaded.
 cudaError_t load_kernels();

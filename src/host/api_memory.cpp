@@ -1,4 +1,4 @@
-// The exports that allocate symmetric memory.
+// The exports that allocate and register symmetric memory.
 #include <bit>
 
 #include "common/log.h"
@@ -11,25 +11,28 @@ using namespace isomem::host;
 
 namespace {
 
-/// One host collective: a barrier that checks the arguments, and then this PE's sole use of the
-/// heap.
-struct HeapCall {
+/// A barrier that checks the arguments, and then this thread's sole use of the heap.
+struct HeapCall : CollectiveCall {
   HeapCall(const char* call, std::initializer_list<bootstrap::Agreed> arguments) {
     device.backend->quiet();
-    job.control().agree(job.control().everyone(), call, arguments);
+    control.agree(control.everyone(), call, arguments);
   }
-
-  Runtime& job = runtime();
-  std::unique_lock<std::recursive_mutex> lock = job.lock_collectives();
-  Device& device = job.set_up_device();
 };
 
 /// Running out of memory is not fatal: every PE gets null, and the first says why.
-void* allocate(const char* call, const HeapCall& in, size_t bytes, size_t alignment) try {
-  return in.device.heap->allocate(bytes, alignment);
+template <class Obtain>
+void* or_null(const char* call, size_t bytes, Obtain obtain) try {
+  return obtain();
 } catch (const SharedError& error) {
   if (my_pe() == 0) say("{}: returning null for {} bytes: {}", call, bytes, error.what());
   return nullptr;
+}
+
+void* allocate(const char* call, const HeapCall& in, size_t bytes, size_t alignment) {
+  void* const address =
+      or_null(call, bytes, [&] { return in.device.heap->allocate(bytes, alignment); });
+  in.device.teams->follow_heap();
+  return address;
 }
 
 }  // namespace
@@ -68,11 +71,29 @@ void* nvshmem_calloc(size_t count, size_t size) try {
 }
 
 void nvshmem_free(void* address) try {
-  if (address == nullptr) return;
+  if (address == nullptr || is_exiting()) return;
   Heap& heap = *runtime().device().heap;
   check_symmetric(runtime().device(), "the address", address, 1);
   const HeapCall in(__func__, {{"the heap offset", heap.offset_of(address)}});
   heap.release(address);
 } catch (...) {
   fail_call(__func__);
+}
+
+void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int /*flags*/) try {
+  const HeapCall in(__func__, {{"the size", size}});
+  return or_null(__func__, size, [&] { return in.device.buffers->add(buffer, size); });
+} catch (...) {
+  fail_call(__func__);
+}
+
+int nvshmemx_buffer_unregister_symmetric(void* address, size_t /*size*/) try {
+  if (is_exiting()) return NVSHMEMX_SUCCESS;
+  const Device& device = runtime().device();
+  device.backend->synchronize();  // A kernel that touched it afterwards would fault.
+  const HeapCall in(__func__, {{"the heap offset", device.heap->offset_of(address)}});
+  device.buffers->remove(address);
+  return NVSHMEMX_SUCCESS;
+} catch (...) {
+  return report_call(__func__);
 }

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <array>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -29,12 +30,17 @@ class Backend {
   virtual std::optional<DeviceId> device() const = 0;
   /// Whether kernels of PEs that share the GPU run side by side.
   virtual bool has_mps() const = 0;
+  /// That this PE may use.
+  virtual unsigned sms() const = 0;
   /// Throws if loads, stores and atomics cannot reach that GPU.
   virtual void require_link_to(const DeviceId& peer) const = 0;
 
   /// The same memory, as the host and as the core address it.
   virtual core::Mailbox& mailbox() = 0;
   virtual core::Mailbox* core_mailbox() = 0;
+
+  /// Host memory that copy engines can reach.
+  virtual std::shared_ptr<char> pin(size_t bytes) = 0;
 
   /// Whether a command may be given this address of the caller's.
   virtual bool reaches(const void* address) const = 0;
@@ -50,10 +56,16 @@ class Backend {
   virtual void copy(const device::StridedCopy& copy, Stream stream) = 0;
   /// Stores a word after all earlier work, without an SM. False if there is no such way.
   virtual bool store(void* dest, uint64_t bits, size_t width, bool is_signal, Stream stream) = 0;
+  /// Sets each flag to `value` after all earlier work, or holds up later work until each has it.
+  virtual void set_flags(const std::vector<uint32_t*>& flags, uint32_t value, Stream stream) = 0;
+  virtual void await_flags(const std::vector<uint32_t*>& flags, uint32_t value, Stream stream) = 0;
   virtual void zero(void* address, size_t bytes) = 0;
 
   // These wait.
   virtual uint64_t fetch(device::Atomic atomic, const core::State& state) = 0;
+  /// Runs a command apart from all other work. False if it has not finished in time.
+  virtual bool try_run(const device::Command& command, const core::State& state,
+                       std::chrono::milliseconds patience) = 0;
   /// Where the host can read what is now at `source`: there, or in `buffer`.
   virtual const void* view(const void* source, size_t bytes, void* buffer, Stream stream) = 0;
   /// Completes the work on the backend's own stream. Waits for no kernel of the user's.

@@ -1,6 +1,7 @@
 #include "host/call.h"
 
 #include "host/checks.h"
+#include "host/collectives.h"
 
 namespace isomem::host {
 namespace {
@@ -22,15 +23,19 @@ size_t strided_extent(size_t count, ptrdiff_t stride, size_t width) {
 
 }  // namespace
 
+const Device& Call::in_order() {
+  flush_batch();
+  return runtime().device();
+}
+
 void* Call::ptr(const void* address, int pe) {
   if (runtime().status() == NVSHMEM_STATUS_IS_BOOTSTRAPPED) return nullptr;
   const Device& device = runtime().device();
-  return device.heap->contains(address, 1) ? core::peer_pointer(device.state, address, pe)
-                                           : nullptr;
+  return device.is_symmetric(address, 1) ? core::peer_pointer(device.state, address, pe) : nullptr;
 }
 
 void Call::store(void* dest, uint64_t bits, size_t width, int pe) const {
-  const Device& device = runtime().device();
+  const Device& device = in_order();
   char* const target = remote(device, "dest", dest, width, pe);
   check_aligned("dest", dest, width);
   if (device.backend->store(target, bits, width, false, stream_)) return;
@@ -39,7 +44,7 @@ void Call::store(void* dest, uint64_t bits, size_t width, int pe) const {
 }
 
 uint64_t Call::load(const void* source, size_t width, int pe) const {
-  const Device& device = runtime().device();
+  const Device& device = in_order();
   const char* const from = remote(device, "source", source, width, pe);
   check_aligned("source", source, width);
   uint64_t bits = 0;
@@ -51,7 +56,7 @@ uint64_t Call::load(const void* source, size_t width, int pe) const {
 
 // Contiguous copies are left to the copy engines, so a kernel that fills the GPU can wait for one.
 void Call::transfer(void* dest, const void* source, size_t bytes) const {
-  if (bytes != 0) runtime().device().backend->copy(dest, source, bytes, stream_);
+  if (bytes != 0) in_order().backend->copy(dest, source, bytes, stream_);
 }
 
 void Call::put_nbi(void* dest, const void* source, size_t count, size_t width, int pe) const {
@@ -68,7 +73,7 @@ void Call::get_nbi(void* dest, const void* source, size_t count, size_t width, i
 
 void Call::put_signal_nbi(void* dest, const void* source, size_t count, size_t width,
                           uint64_t* address, uint64_t value, int op, int pe) const {
-  const Device& device = runtime().device();
+  const Device& device = in_order();
   size_t bytes = checked_bytes(count, width);
   check_local("source", source, bytes);
   check_words(device, "sig_addr", address, 1, sizeof(*address));
@@ -85,7 +90,7 @@ void Call::put_signal_nbi(void* dest, const void* source, size_t count, size_t w
 }
 
 void Call::strided(device::StridedCopy copy, Remote side, int pe) const {
-  const Device& device = runtime().device();
+  const Device& device = in_order();
   const size_t dest_bytes = strided_extent(copy.count, copy.dest_stride, copy.width);
   const size_t source_bytes = strided_extent(copy.count, copy.source_stride, copy.width);
   check_aligned("dest", copy.dest, copy.width);
@@ -108,7 +113,7 @@ void Call::strided(device::StridedCopy copy, Remote side, int pe) const {
 }
 
 uint64_t Call::atomic(const device::Atomic& atomic, bool fetching) {
-  const Device& device = runtime().device();
+  const Device& device = in_order();
   check_pe(device, atomic.pe);
   check_words(device, "dest", atomic.dest, 1, atomic.type.width);
   if (fetching) return device.backend->fetch(atomic, device.state);
@@ -117,7 +122,7 @@ uint64_t Call::atomic(const device::Atomic& atomic, bool fetching) {
 }
 
 void Call::queue_wait(const device::WaitAll& wait) const {
-  const Device& device = runtime().device();
+  const Device& device = in_order();
   check_words(device, "the variable", wait.variables, wait.count, wait.type.width);
   check_compare(wait.compare);
   if (wait.count == 0) return;
@@ -130,17 +135,8 @@ void Call::queue_wait(const device::WaitAll& wait) const {
 void Call::fence() { core::fence(); }
 
 void Call::quiet() const {
-  const Device& device = runtime().device();
+  const Device& device = in_order();
   if (!stream_) device.backend->quiet();
-}
-
-void Call::barrier_all() const {
-  Runtime& job = runtime();
-  const Device& device = job.set_up_device();
-  if (stream_) return device.backend->run(device::Barrier{}, device.state, stream_);
-  device.backend->quiet();
-  const auto lock = job.lock_collectives();
-  job.control().agree(job.control().everyone(), name_);
 }
 
 }  // namespace isomem::host

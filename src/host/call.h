@@ -10,12 +10,15 @@ namespace isomem::host {
 
 class Call : public c::Identity {
  public:
-  explicit Call(const char* name, Stream stream = {}) : name_(name), stream_(stream) {}
+  explicit Call(const char* name) : name_(name) {}
+  Call(const char* name, cudaStream_t stream) : name_(name), stream_(stream) {}
 
   static int my_pe() { return host::my_pe(); }
   static int n_pes() { return host::n_pes(); }
-  static int team_my_pe(int team) { return spans_job(team) ? my_pe() : -1; }
-  static int team_n_pes(int team) { return spans_job(team) ? n_pes() : -1; }
+  static int team_my_pe(int team);
+  static int team_n_pes(int team);
+  static int translate_pe(int from, int member, int to);
+  static void* multicast_ptr(int team, const void* address);
   static void* ptr(const void* address, int pe);
   [[noreturn]] static void global_exit(int status) { runtime().global_exit(status); }
 
@@ -134,12 +137,20 @@ class Call : public c::Identity {
   void quiet() const;
   void flush() const { quiet(); }
   void barrier_all() const;
-  void sync_all() const { barrier_all(); }
+  int barrier(int team) const { return collect(team, {core::Kind::barrier}, 0, {1, {}}); }
+  int move(core::Kind kind, int team, void* dest, const void* source, size_t count, uint8_t width,
+           int root) const {
+    return collect(team, c::collective(kind, core::Op::sum, root, dest, source, 0), count,
+                   {width, {}});
+  }
+  template <class T>
+  int reduce(core::Kind kind, core::Op op, int team, T* dest, const T* source, size_t count) const {
+    return collect(team, c::collective(kind, op, 0, dest, source, 0), count,
+                   device::Type::of<c::CoreType<T>>());
+  }
 
  private:
   enum class Remote { dest, source };
-
-  static bool spans_job(int team) { return team >= 0 && team <= NVSHMEMX_TEAM_NODE; }
 
   template <class T>
   static uint64_t bits_of(T value) {
@@ -155,6 +166,10 @@ class Call : public c::Identity {
   void transfer(void* dest, const void* source, size_t bytes) const;
   void strided(device::StridedCopy copy, Remote remote, int pe) const;
   static uint64_t atomic(const device::Atomic& atomic, bool fetching);
+  /// The device, once this thread's batch is out of the way of a call that is not part of it.
+  static const Device& in_order();
+  int collect(int handle, core::Collective c, size_t count, device::Type type) const;
+  void meet(const Team& team) const;
   void queue_wait(const device::WaitAll& wait) const;
 
   const char* name_;

@@ -24,10 +24,10 @@ void check_aligned(const char* name, const void* address, size_t width) {
 }
 
 void check_symmetric(const Device& device, const char* name, const void* address, size_t bytes) {
-  if (bytes == 0 || device.heap->contains(address, bytes)) return;
-  if (device.heap->contains(address, 1)) {
-    fail("the {} bytes at {} ({}) run past the end of the heap; check the count", bytes, name,
-         address);
+  if (bytes == 0 || device.is_symmetric(address, bytes)) return;
+  if (device.is_symmetric(address, 1)) {
+    fail("the {} bytes at {} ({}) run past the end of symmetric memory; check the count", bytes,
+         name, address);
   }
   fail("{} ({}) is not symmetric; give this PE's own address of memory from nvshmem_malloc", name,
        address);

@@ -37,15 +37,28 @@ class FilePiece final : public Piece {
   const Fd* own_file_;
 };
 
+class EmulatedMulticast final : public MulticastPiece {
+ public:
+  explicit EmulatedMulticast(size_t bytes) : bytes_(bytes) {}
+  Fd share() const override {
+    return Fd(checked(memfd_create("isomem-multicast", MFD_CLOEXEC), "share a multicast piece"));
+  }
+  void join() override {}
+  void bind(const Piece& /*own*/, char* address, std::vector<char*> copies) override {
+    window_.emplace(address, bytes_, std::move(copies));
+  }
+
+ private:
+  size_t bytes_;
+  std::optional<core::arch::MulticastWindow> window_;
+};
+
 /// One sparse file holds all of a PE's pieces, each at its symmetric offset.
 class FileMemory final : public Memory {
  public:
   size_t physical_bytes() const override { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
-  char* reserve(size_t bytes) override {
-    range_ = map_pages<char>(bytes, {}, PROT_NONE);
-    return range_.get();
-  }
+  Reservation reserve(size_t bytes) override { return map_pages<char>(bytes, {}, PROT_NONE); }
 
   std::unique_ptr<Piece> create(char* address, size_t bytes, size_t offset) override {
     if (const size_t end = offset + bytes; end > file_bytes_) {
@@ -63,10 +76,20 @@ class FileMemory final : public Memory {
     return std::make_unique<FilePiece>(address, bytes, offset, shared, nullptr);
   }
 
+  std::unique_ptr<Piece> adopt(char* /*address*/, size_t /*bytes*/, void* /*buffer*/) override {
+    throw Error(NVSHMEMX_ERROR_NOT_SUPPORTED,
+                "the CPU backend has no VMM buffers; use nvshmem_malloc");
+  }
+
+  bool has_multicast() const override { return true; }
+  std::unique_ptr<MulticastPiece> multicast(size_t /*members*/, size_t bytes,
+                                            const Fd& /*shared*/) override {
+    return std::make_unique<EmulatedMulticast>(bytes);
+  }
+
  private:
   Fd file_{checked(memfd_create("isomem-heap", MFD_CLOEXEC), "create the heap's file")};
   size_t file_bytes_ = 0;
-  Mapping<char> range_;
 };
 
 class CpuBackend final : public Backend {
@@ -74,6 +97,7 @@ class CpuBackend final : public Backend {
   Memory& memory() override { return memory_; }
   std::optional<DeviceId> device() const override { return {}; }
   bool has_mps() const override { return false; }
+  unsigned sms() const override { return 1; }
   void require_link_to(const DeviceId& /*peer*/) const override {}
   core::Mailbox& mailbox() override { return mailbox_; }
   core::Mailbox* core_mailbox() override { return &mailbox_; }
@@ -81,7 +105,16 @@ class CpuBackend final : public Backend {
   bool upload(void* (* /*locate*/)(), const core::State& /*state*/) override { return true; }
 
   void run(const device::Command& command, const core::State& state, Stream /*stream*/) override {
-    std::visit([&](const auto& chosen) { chosen(core::Thread{}, state); }, command);
+    std::visit(
+        [&]<class C>(const C& chosen) {
+          if constexpr (device::is_planned<C>) {
+            for (int block = 0; block < chosen.blocks; ++block)
+              chosen(core::Thread{}, state, block);
+          } else {
+            chosen(core::Thread{}, state);
+          }
+        },
+        command);
   }
   void copy(void* dest, const void* source, size_t bytes, Stream /*stream*/) override {
     core::copy(core::Thread{}, dest, source, bytes);
@@ -91,7 +124,28 @@ class CpuBackend final : public Backend {
              Stream /*stream*/) override {
     return false;
   }
-  void zero(void* address, size_t bytes) override { std::memset(address, 0, bytes); }
+  void set_flags(const std::vector<uint32_t*>& flags, uint32_t value, Stream /*stream*/) override {
+    for (uint32_t* const flag : flags) core::arch::store_release(flag, value);
+  }
+  void await_flags(const std::vector<uint32_t*>& flags, uint32_t value,
+                   Stream /*stream*/) override {
+    for (const uint32_t* const flag : flags) {
+      for (uint32_t polls = 1; !core::test(flag, core::Compare::eq, value); ++polls)
+        core::arch::relax(polls);
+    }
+  }
+  std::shared_ptr<char> pin(size_t bytes) override { return map_pages<char>(bytes); }
+  void zero(void* address, size_t bytes) override {
+    // Whole pages are given back, and take no memory until they are used.
+    if (bytes % Memory::granule != 0 || madvise(address, bytes, MADV_REMOVE) != 0)
+      std::memset(address, 0, bytes);
+  }
+
+  bool try_run(const device::Command& command, const core::State& state,
+               std::chrono::milliseconds /*patience*/) override {
+    run(command, state, {});
+    return true;
+  }
 
   uint64_t fetch(device::Atomic atomic, const core::State& state) override {
     uint64_t old = 0;

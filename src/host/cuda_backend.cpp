@@ -74,6 +74,13 @@ class CudaBackend final : public Backend {
     return enabled != 0;
   }
 
+  unsigned sms() const override {
+    int sms = 0;
+    check(driver().cuDeviceGetAttribute(&sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device_),
+          "count SMs");
+    return sms;
+  }
+
   void require_link_to(const DeviceId& peer) const override {
     int count = 0;
     check(driver().cuDeviceGetCount(&count), "count GPUs");
@@ -121,10 +128,7 @@ class CudaBackend final : public Backend {
 
   void copy(void* dest, const void* source, size_t bytes, Stream stream) override {
     queue(stream, "queue a copy", [&](cudaStream_t on) {
-      // Saying what kind of memory it is spares the driver two look-ups.
-      const bool known = memory_.holds(dest) && memory_.holds(source);
-      return (known ? driver().cuMemcpyDtoDAsync : driver().cuMemcpyAsync)(
-          on_gpu(dest), on_gpu(source), bytes, on);
+      return driver().cuMemcpyAsync(on_gpu(dest), on_gpu(source), bytes, on);
     });
   }
 
@@ -137,8 +141,9 @@ class CudaBackend final : public Backend {
   }
 
   bool store(void* dest, uint64_t bits, size_t width, bool is_signal, Stream stream) override {
-    // CUDA takes pageable bytes before it returns, but a graph would come back for them.
-    if (!is_signal && !is_capturing(stream)) return copy(dest, &bits, width, stream), true;
+    // CUDA takes pageable bytes before it returns. It may wait for the stream to do so, and a graph
+    // would come back for them, so that is no way for a user's stream.
+    if (!is_signal && !stream) return copy(dest, &bits, width, {}), true;
     if (width < 4) return false;
     // By default a system-wide fence precedes the write. It pairs with the peer's wait.
     queue(stream, "queue a store", [&](cudaStream_t on) {
@@ -148,6 +153,48 @@ class CudaBackend final : public Backend {
                                                         CU_STREAM_WRITE_VALUE_DEFAULT);
     });
     return true;
+  }
+
+  void set_flags(const std::vector<uint32_t*>& flags, uint32_t value, Stream stream) override {
+    queue_for_each(flags, stream, [&](CUstreamBatchMemOpParams& step, CUdeviceptr flag) {
+      step.writeValue = {
+          CU_STREAM_MEM_OP_WRITE_VALUE_32, flag, {value}, CU_STREAM_WRITE_VALUE_DEFAULT, 0};
+    });
+  }
+
+  void await_flags(const std::vector<uint32_t*>& flags, uint32_t value, Stream stream) override {
+    queue_for_each(flags, stream, [&](CUstreamBatchMemOpParams& step, CUdeviceptr flag) {
+      step.waitValue = {CU_STREAM_MEM_OP_WAIT_VALUE_32, flag, {value}, CU_STREAM_WAIT_VALUE_EQ, 0};
+    });
+  }
+
+  std::shared_ptr<char> pin(size_t bytes) override {
+    const InContext in(context_);
+    // The caller may be capturing a graph, which this does no harm to.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    void* memory = nullptr;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    const cudaError_t error = cudaMallocHost(&memory, bytes);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    check(error, "pin host memory");
+    return {static_cast<char*>(memory), [context = context_](char* pinned) {
+              const InContext in(context);
+              cudaFreeHost(pinned);
+            }};
+  }
+
+  bool try_run(const device::Command& command, const core::State& state,
+               std::chrono::milliseconds patience) override {
+    const InContext in(context_);
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+    const Owner<CUstream_st, cudaStreamDestroy> owner(stream);
+    run(command, state, stream);
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (cudaStreamQuery(stream) == cudaErrorNotReady &&
+           std::chrono::steady_clock::now() < deadline)
+      std::this_thread::yield();
+    return cudaStreamQuery(stream) == cudaSuccess;
   }
 
   void zero(void* address, size_t bytes) override {
@@ -194,19 +241,23 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  bool is_capturing(Stream stream) const {
-    if (!stream) return false;
-    const InContext in(context_);
-    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(*stream, &status), "use the stream");
-    return status != cudaStreamCaptureStatusNone;
-  }
-
   template <class Work>
   void queue(Stream stream, std::string_view action, Work work) {
     const InContext in(context_);
     check(work(stream.value_or(stream_.get())), action);
     if (!stream) ++queued_;
+  }
+
+  template <class Fill>
+  void queue_for_each(const std::vector<uint32_t*>& flags, Stream stream, Fill fill) {
+    constexpr size_t most_steps = 255;
+    for (size_t first = 0; first < flags.size(); first += most_steps) {
+      std::vector<CUstreamBatchMemOpParams> steps(std::min(most_steps, flags.size() - first));
+      for (size_t i = 0; i < steps.size(); ++i) fill(steps[i], on_gpu(flags[first + i]));
+      queue(stream, "queue memory operations", [&](cudaStream_t on) {
+        return driver().cuStreamBatchMemOp(on, steps.size(), steps.data(), 0);
+      });
+    }
   }
 
   /// A place for a result, so that threads need not wait for each other's streams.

@@ -4,7 +4,6 @@
 
 #include "common/log.h"
 #include "host/units.h"
-#include "isomem/core/team.h"
 
 namespace isomem::host {
 namespace {
@@ -12,12 +11,16 @@ namespace {
 using bootstrap::Control;
 
 /// Checks the links to the other PEs' GPUs, and returns this PE's init status.
-nvshmemx_init_status_t meet_other_gpus(Control& control, const Backend& backend) {
+nvshmemx_init_status_t meet_other_gpus(Control& control, const Backend& backend,
+                                       std::vector<bool>& shares_gpu) {
+  shares_gpu.resize(control.everyone().size());
+  shares_gpu[control.rank()] = true;
   const auto mine = backend.device();
   if (!mine) return NVSHMEM_STATUS_IS_INITIALIZED;
   std::vector<DeviceId> gpus;
   for (const auto& record : control.gather(control.everyone(), "init", {(*mine)[0], (*mine)[1]})) {
     gpus.push_back({record.values[0], record.values[1]});
+    shares_gpu[gpus.size() - 1] = gpus.back() == *mine;
   }
   control.all_or_none(control.everyone(), [&] {
     for (const DeviceId& gpu : gpus) backend.require_link_to(gpu);
@@ -47,27 +50,36 @@ Device::Device(Control& control, const Settings& settings) {
         backend->memory().physical_bytes() / (backend->device() ? 1 : everyone.size());
     limit = round_up(std::min(settings.heap_limit, physical), Memory::granule);
   });
-  status = meet_other_gpus(control, *backend);
+  status = meet_other_gpus(control, *backend, shares_gpu);
 
-  // PEs may be set differently, but their memory must be laid out alike.
+  // A switch adds across GPUs. The CPU backend emulates one only for those who ask for it.
+  const bool multicast_helps = backend->device()
+                                   ? status == NVSHMEM_STATUS_IS_INITIALIZED && everyone.size() > 1
+                                   : settings.forced.algorithm >= core::Algorithm::multicast;
+  bool multicast =
+      multicast_helps && !settings.disable_multicast && backend->memory().has_multicast();
+
+  // PEs may differ, but must lay out their memory and run their collectives alike.
   size_t capacity = 0;
   size_t step = 0;
-  for (const auto& record : control.gather(everyone, "init", {limit, settings.heap_step})) {
-    capacity = std::max(capacity, record.values[0]);
-    step = std::max(step, record.values[1]);
+  for (const auto& [values, call] :
+       control.gather(everyone, "init", {limit, settings.heap_step, backend->sms(), multicast})) {
+    capacity = std::max(capacity, values[0]);
+    step = std::max(step, values[1]);
+    least_sms = std::min<unsigned>(least_sms, values[2]);
+    multicast &= values[3] != 0;
   }
+  forced_blocks = settings.forced.blocks;
   space = std::make_unique<Space>(control, backend->memory(), capacity);
   heap = std::make_unique<Heap>(control, *space, step, limit);
-  space->provide(everyone, 0, core::team_scratch_bytes);
-
-  state = {control.rank(), static_cast<int>(everyone.size()), space->stride(), space->base(),
-           backend->core_mailbox()};
+  buffers = std::make_unique<Buffers>(control, *space);
+  state = {control.rank(),          static_cast<int>(everyone.size()),
+           space->stride(),         space->base(),
+           backend->core_mailbox(), {settings.forced.algorithm, settings.in_rank_order}};
+  teams = std::make_unique<Teams>(control, *backend, *space, *heap, state, settings.copy_engines,
+                                  multicast);
   try {
-    control.all_or_none(everyone, [&] {
-      backend->zero(space->base(), core::team_scratch_bytes);
-      units().attach(*backend, state);
-      backend->quiet();
-    });
+    control.all_or_none(everyone, [&] { units().attach(*backend, state); });
   } catch (...) {
     units().detach();
     throw;

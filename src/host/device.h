@@ -2,8 +2,10 @@
 #pragma once
 
 #include "host/backend.h"
+#include "host/buffers.h"
 #include "host/heap.h"
 #include "host/settings.h"
+#include "host/teams.h"
 
 namespace isomem::host {
 
@@ -14,6 +16,10 @@ struct Device {
   Device& operator=(const Device&) = delete;
   ~Device();
 
+  bool is_symmetric(const void* address, size_t bytes) const {
+    return heap->contains(address, bytes) || buffers->contains(address, bytes);
+  }
+
   /// Whether a command may be given this address of the caller's.
   bool reaches(const void* address) const {
     return heap->contains(address, 1) || backend->reaches(address);
@@ -22,7 +28,12 @@ struct Device {
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Space> space;
   std::unique_ptr<Heap> heap;
+  std::unique_ptr<Buffers> buffers;
+  std::unique_ptr<Teams> teams;
   core::State state{};
+  std::vector<bool> shares_gpu;   ///< By PE. True for this one.
+  unsigned least_sms = UINT_MAX;  ///< Of any PE.
+  int forced_blocks = 0;
   nvshmemx_init_status_t status = NVSHMEM_STATUS_IS_INITIALIZED;
 };
 

@@ -33,6 +33,7 @@ void Heap::grow_to(size_t size) {
                               limit_));
     });
     space_.provide(control_.everyone(), Space::heap_offset + size_, bytes);
+    pieces_.emplace_back(Space::heap_offset + size_, bytes);
     size_ += bytes;
   };
   const size_t least = round_up(size - size_, Memory::granule);

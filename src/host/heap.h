@@ -22,6 +22,9 @@ class Heap {
     return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(base_);
   }
 
+  /// The offset in the space, and the size, of each piece that it has grown by.
+  const std::vector<std::pair<size_t, size_t>>& pieces() const { return pieces_; }
+
   /// Safe while another thread allocates.
   bool contains(const void* address, size_t bytes) const {
     const size_t size = size_.load(std::memory_order_relaxed);
@@ -37,6 +40,7 @@ class Heap {
   size_t step_;
   size_t limit_;
   std::atomic<size_t> size_ = 0;
+  std::vector<std::pair<size_t, size_t>> pieces_;
   Allocator allocator_;
 };
 

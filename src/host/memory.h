@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "common/owned.h"
 
@@ -16,6 +17,17 @@ class Piece {
   virtual Fd share() const = 0;
 };
 
+/// Addresses with no memory behind them, until the last owner goes.
+using Reservation = std::shared_ptr<char>;
+
+/// Makes one piece of each of several PEs appear at one address. They all `join`, then all `bind`.
+class MulticastPiece : public Piece {
+ public:
+  virtual void join() = 0;
+  /// `copies` are the addresses of the members' pieces in this process.
+  virtual void bind(const Piece& own, char* address, std::vector<char*> copies) = 0;
+};
+
 class Memory {
  public:
   /// Addresses and sizes are multiples of this.
@@ -26,13 +38,19 @@ class Memory {
   /// No heap could be larger than this.
   virtual size_t physical_bytes() const = 0;
 
-  /// Called once. Takes no memory.
-  virtual char* reserve(size_t bytes) = 0;
+  virtual Reservation reserve(size_t bytes) = 0;
 
   /// In both, `offset` is the place of the piece in its owner's symmetric memory.
   virtual std::unique_ptr<Piece> create(char* address, size_t bytes, size_t offset) = 0;
   virtual std::unique_ptr<Piece> attach(char* address, size_t bytes, size_t offset,
                                         const Fd& shared) = 0;
+  /// Maps the memory of a user's buffer a second time.
+  virtual std::unique_ptr<Piece> adopt(char* address, size_t bytes, void* buffer) = 0;
+
+  virtual bool has_multicast() const = 0;
+  /// One member passes no descriptor, and the others pass what it shares.
+  virtual std::unique_ptr<MulticastPiece> multicast(size_t members, size_t bytes,
+                                                    const Fd& shared) = 0;
 };
 
 }  // namespace isomem::host

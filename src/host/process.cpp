@@ -4,6 +4,7 @@
 
 #include "bootstrap/launcher.h"
 #include "common/log.h"
+#include "host/collectives.h"
 #include "host/ending.h"
 
 namespace isomem::host {
@@ -14,7 +15,7 @@ std::mutex lifecycle;
 std::atomic<Runtime*> running = nullptr;
 int users = 0;
 pid_t owner = 0;  ///< A forked child inherits the exit handler, but is no PE.
-bool exiting = false;
+std::atomic<bool> exiting = false;
 bool from_launcher = false;
 
 struct Place {
@@ -39,17 +40,16 @@ void on_process_exit(int status, void* /*unused*/) try {
 
 /// Exit handlers run last first, and this one must run before CUDA's. So it is registered after
 /// each of the stages of init, which are what start CUDA.
-template <int stage>
-void register_exit_handler() {
-  static const int failed = on_exit(on_process_exit, nullptr);
-  if (failed != 0) fail("cannot register an exit handler");
+void register_exit_handler(int stage) {
+  static int last_stage = 0;
+  if (stage <= last_stage) return;
+  last_stage = stage;
+  if (on_exit(on_process_exit, nullptr) != 0) fail("cannot register an exit handler");
 }
 
 void start(const std::optional<bootstrap::Invitation>& invitation) {
   auto started = std::make_unique<Runtime>(
-      invitation ? *invitation : bootstrap::invitation_from_launcher(), register_exit_handler<2>);
-  register_exit_handler<1>();
-  if (started->device_is_chosen()) started->set_up_device();
+      invitation ? *invitation : bootstrap::invitation_from_launcher(), register_exit_handler);
   place = {started->invitation().rank, started->invitation().size};
   from_launcher = !invitation;
   owner = getpid();
@@ -93,6 +93,7 @@ void finalize() {
   const std::scoped_lock lock(lifecycle);
   // A static destructor may call this after the exit handler has left the job.
   if (users == 0 || exiting || getpid() != owner || --users > 0) return;
+  flush_batch();
   runtime().finalize();
   delete running.exchange(nullptr);
   if (!from_launcher) place.reset();
@@ -101,6 +102,17 @@ void finalize() {
 nvshmemx_init_status_t init_status() {
   if (const Runtime* const current = running) return current->status();
   return place ? NVSHMEM_STATUS_IS_BOOTSTRAPPED : NVSHMEM_STATUS_NOT_INITIALIZED;
+}
+
+bool is_exiting() { return exiting; }
+
+CollectiveCall::CollectiveCall()
+    : lock(runtime().lock_collectives()),
+      control(runtime().control()),
+      device(runtime().set_up_device()) {
+  if (exiting)
+    fail("the process is exiting, and has left its job; make this call before main returns");
+  flush_batch();
 }
 
 int my_pe() { return known_place().rank; }

@@ -15,6 +15,18 @@ void finalize();
 
 nvshmemx_init_status_t init_status();
 
+/// Whether the exit handler has left the job. Static destructors that only tidy up are then let be.
+bool is_exiting();
+
+/// What a host collective holds from start to end.
+struct CollectiveCall {
+  CollectiveCall();
+
+  std::unique_lock<std::recursive_mutex> lock;
+  bootstrap::Control& control;
+  Device& device;
+};
+
 /// These still answer after a launcher's job has been finalized.
 int my_pe();
 int n_pes();

@@ -9,8 +9,8 @@ namespace isomem::host {
 using bootstrap::Ending;
 using bootstrap::Presence;
 
-Runtime::Runtime(const bootstrap::Invitation& invitation, void (*after_second_stage)())
-    : invitation_(invitation), after_second_stage_(after_second_stage) {
+Runtime::Runtime(const bootstrap::Invitation& invitation, void (*after_stage)(int))
+    : invitation_(invitation), after_stage_(after_stage) {
   if (invitation.rank < 0 || invitation.rank >= invitation.size ||
       invitation.size > bootstrap::most_pes) {
     fail("there is no PE {} in a job of {}; ranks count from 0, and a job has 1 to {} PEs",
@@ -29,24 +29,38 @@ Runtime::Runtime(const bootstrap::Invitation& invitation, void (*after_second_st
   }
 
   tree_.emplace(invitation, settings_.init_timeout, [this](const Ending& ending) { end(ending); });
-  try {
+  sharing_failures([&] {
     control_.emplace(*tree_, invitation.id.job_secret, settings_.init_timeout);
-  } catch (const Error& error) {
-    announce_failure(fmt::format("init: {}", error.what()));
-    throw;
-  }
-  control_->all_or_none(control_->everyone(), [&] {
-    if (failure) std::rethrow_exception(failure);
+    control_->all_or_none(control_->everyone(), [&] {
+      if (failure) std::rethrow_exception(failure);
+    });
+    const auto number = [](auto setting) { return static_cast<uint64_t>(setting); };
+    control_->agree(control_->everyone(), "init",
+                    {{"ISOMEM_BACKEND (0 for cuda, 1 for cpu)", number(settings_.backend)},
+                     {"ISOMEM_COLLECTIVES (100 times the algorithm's number, plus the blocks)",
+                      100 * number(settings_.forced.algorithm) + settings_.forced.blocks},
+                     {"ISOMEM_RANK_ORDER", number(settings_.in_rank_order)},
+                     {"ISOMEM_COPY_ENGINES", number(settings_.copy_engines)},
+                     {"the library's layout version", core::layout_version}});
+    after_stage_(1);
+    if (device_is_chosen()) set_up_device();
   });
-  control_->agree(
-      control_->everyone(), "init",
-      {{"ISOMEM_BACKEND (0 for cuda, 1 for cpu)", static_cast<uint64_t>(settings_.backend)},
-       {"the library's layout version", core::layout_version}});
 
   if (invitation.rank != 0) return;
   if (settings_.print_version) say("{}", NVSHMEM_VENDOR_STRING);
   if (settings_.disable_vmm)
     say("NVSHMEM_DISABLE_CUDA_VMM has no effect: the heap always uses VMM");
+}
+
+/// A PE that fails alone in init says goodbye as it unwinds, so it must first end the others.
+void Runtime::sharing_failures(const std::function<void()>& step) try {
+  step();
+} catch (const SharedError&) {
+  throw;
+} catch (const std::exception& error) {
+  tree_->stop_listening();
+  announce_failure(fmt::format("init: {}", error.what()));
+  throw;
 }
 
 nvshmemx_init_status_t Runtime::status() const {
@@ -71,7 +85,7 @@ Device& Runtime::set_up_device() {
           Watchdog::Actions{
               [this](int status) { global_exit(status); },
               [this](const std::string& cause, int status) { fail_job(cause, status); }});
-      after_second_stage_();
+      after_stage_(2);
     }
   }
   return device();

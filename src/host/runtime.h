@@ -12,16 +12,13 @@ namespace isomem::host {
 
 class Runtime {
  public:
-  /// The first stage of init: joins the job, and touches no GPU.
-  Runtime(const bootstrap::Invitation& invitation, void (*after_second_stage)());
+  /// Joins the job, which is the first stage of init, and goes on to the second if a GPU is chosen.
+  Runtime(const bootstrap::Invitation& invitation, void (*after_stage)(int stage));
 
   const bootstrap::Invitation& invitation() const { return invitation_; }
   const Settings& settings() const { return settings_; }
   bootstrap::Control& control() { return *control_; }
   nvshmemx_init_status_t status() const;
-
-  /// Whether init should go straight on to the second stage.
-  bool device_is_chosen() const;
 
   /// The second stage, unless it has run. Collective.
   Device& set_up_device();
@@ -45,12 +42,14 @@ class Runtime {
   [[noreturn]] void fail_job(const std::string& cause, int status = EXIT_FAILURE);
 
  private:
+  bool device_is_chosen() const;
+  void sharing_failures(const std::function<void()>& step);
   void announce_failure(const std::string& cause);
   Backend* backend() const;
   [[noreturn]] void end(const bootstrap::Ending& ending);
 
   bootstrap::Invitation invitation_;
-  void (*after_second_stage_)();
+  void (*after_stage_)(int stage);
   Settings settings_ = Settings::defaults();
   std::recursive_mutex collectives_;
   std::unique_ptr<Device> owned_device_;

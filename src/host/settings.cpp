@@ -7,9 +7,11 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <ranges>
 #include <string>
 
 #include "common/error.h"
+#include "isomem/core/team.h"
 
 namespace isomem::host {
 namespace {
@@ -70,6 +72,23 @@ BackendKind parse_backend(std::string_view text) {
   return parse_choice<BackendKind>(text, {"cuda", "cpu"});
 }
 
+/// An algorithm, a number of blocks, or both with a comma between.
+Forced parse_forced(std::string_view text) {
+  Forced forced{};
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string word = normalised({part.begin(), part.end()});
+    const char* const end = word.data() + word.size();
+    if (word.empty() || std::from_chars(word.data(), end, forced.blocks).ptr != end) {
+      forced.algorithm = parse_choice<core::Algorithm>(
+          word,
+          {"auto", "packets", "two-shot-packets", "direct", "multicast", "one-shot-multicast"});
+    } else if (forced.blocks < 1 || forced.blocks > core::channels) {
+      fail("from 1 to {} blocks", core::channels);
+    }
+  }
+  return forced;
+}
+
 template <auto field, auto parse>
 void set(Settings& settings, std::string_view text) {
   settings.*field = parse(text);
@@ -80,6 +99,16 @@ constexpr std::array table{
             set<&Settings::init_timeout, parse_duration>},
     Setting{"ISOMEM_BACKEND", "cuda", "Where the heap is and calls run: `cuda` or `cpu`.",
             set<&Settings::backend, parse_backend>},
+    Setting{"ISOMEM_COLLECTIVES", "auto",
+            "Forces an algorithm, a number of blocks, or both: `direct,8`.",
+            set<&Settings::forced, parse_forced>},
+    Setting{"ISOMEM_RANK_ORDER", "0",
+            "Always add in the order of the team's ranks, so never in the switch.",
+            set<&Settings::in_rank_order, parse_switch>},
+    Setting{"ISOMEM_COPY_ENGINES", "0", "On-stream collectives that only move data use no SM.",
+            set<&Settings::copy_engines, parse_switch>},
+    Setting{"NVSHMEM_DISABLE_NVLS", "0", "Do not use multicast.",
+            set<&Settings::disable_multicast, parse_switch>},
     Setting{"NVSHMEM_MAX_MEMORY_PER_GPU", "256G", "The most that a PE's heap may grow to.",
             set<&Settings::heap_limit, parse_size>},
     Setting{"NVSHMEM_CUMEM_GRANULARITY", "32M", "The heap grows by multiples of this.",

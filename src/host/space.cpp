@@ -1,31 +1,51 @@
 #include "host/space.h"
 
+#include <algorithm>
+
 #include "host/allocator.h"
 
 namespace isomem::host {
 
-Space::Space(bootstrap::Control& control, Memory& memory, size_t heap_capacity)
+Space::Space(bootstrap::Control& control, Memory& memory, size_t capacity)
     : control_(control),
       memory_(memory),
-      stride_(static_cast<ptrdiff_t>(round_up(heap_offset + heap_capacity, alignment))) {
+      capacity_(capacity),
+      stride_(static_cast<ptrdiff_t>(round_up(heap_offset + 2 * capacity, alignment))) {
   control.all_or_none(control.everyone(), [&] {
-    char* const range = memory.reserve(control.everyone().size() * stride_ + alignment);
-    base_ = range + (0 - reinterpret_cast<uintptr_t>(range)) % alignment + control.rank() * stride_;
+    range_ = memory.reserve(control.everyone().size() * stride_ + alignment);
+    base_ = range_.get() + (0 - reinterpret_cast<uintptr_t>(range_.get())) % alignment +
+            control.rank() * stride_;
   });
 }
 
-void Space::provide(bootstrap::Members members, size_t offset, size_t bytes) {
+void Space::provide(bootstrap::Members members, size_t offset, size_t bytes, void* buffer) {
+  const auto is_mapped = [&](int pe) { return pieces_.contains(address(pe, offset)); };
+  const auto answers =
+      control_.gather(members, "mapping memory", {std::ranges::all_of(members, is_mapped)});
+  if (std::ranges::all_of(answers, [](const auto& answer) { return answer.values[0] != 0; }))
+    return;
+
   std::map<char*, std::unique_ptr<Piece>> added;
+  char* const own = base_ + offset;
   Fd shared;
   control_.all_or_none(members, [&] {
-    shared = (added[base_ + offset] = memory_.create(base_ + offset, bytes, offset))->share();
+    if (!pieces_.contains(own)) {
+      added[own] = buffer != nullptr ? memory_.adopt(own, bytes, buffer)
+                                     : memory_.create(own, bytes, offset);
+    }
+    shared = (added.empty() ? pieces_ : added).at(own)->share();
   });
   control_.all_or_none(members, [&] {
     control_.links().swap_descriptors(members, shared, [&](int pe, const Fd& theirs) {
-      added[address(pe, offset)] = memory_.attach(address(pe, offset), bytes, offset, theirs);
+      if (!is_mapped(pe))
+        added[address(pe, offset)] = memory_.attach(address(pe, offset), bytes, offset, theirs);
     });
   });
   pieces_.merge(added);
+}
+
+void Space::withdraw(size_t offset) {
+  for (const int pe : control_.everyone()) pieces_.erase(address(pe, offset));
 }
 
 }  // namespace isomem::host

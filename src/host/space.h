@@ -1,6 +1,6 @@
 // One address range that holds every PE's symmetric memory, side by side at a fixed stride:
 //
-//     | PE 0: teams' scratch, heap ... | PE 1: teams' scratch, heap ... | ...
+//     | PE 0: teams' scratch, heap, registered buffers | PE 1: the same | ...
 //
 // It starts empty. Memory is put behind a part of it when that part is first needed.
 #pragma once
@@ -9,6 +9,7 @@
 
 #include "bootstrap/control.h"
 #include "host/memory.h"
+#include "isomem/core/team.h"
 
 namespace isomem::host {
 
@@ -16,26 +17,35 @@ class Space {
  public:
   /// Every PE's memory starts at a multiple of this, so equal offsets are equally aligned.
   static constexpr size_t alignment = size_t{4} << 30;
-  static constexpr size_t heap_offset = 2 * alignment;
+  static constexpr size_t heap_offset = core::most_teams * core::team_bytes;
 
-  /// Collective. `heap_capacity` is the same on all PEs.
-  Space(bootstrap::Control& control, Memory& memory, size_t heap_capacity);
+  /// Collective. `capacity`, of the heap and again of the buffers, is the same on all PEs.
+  Space(bootstrap::Control& control, Memory& memory, size_t capacity);
 
   char* base() const { return base_; }
   ptrdiff_t stride() const { return stride_; }
+  size_t buffers_offset() const { return heap_offset + capacity_; }
+  size_t capacity() const { return capacity_; }
 
-  /// Collective over `members`: each gets memory of its own at `offset`, and maps that of all the
-  /// others. If any cannot, all throw and nothing has changed.
-  void provide(bootstrap::Members members, size_t offset, size_t bytes);
-
- private:
   char* address(int pe, size_t offset) const {
     return base_ + (pe - control_.rank()) * stride_ + offset;
   }
+  const Piece& own_piece(size_t offset) const { return *pieces_.at(base_ + offset); }
 
+  /// Collective over `members`: each gets memory of its own at `offset`, new or its `buffer`, and
+  /// maps that of all the others, unless it already has. If any cannot, all throw and nothing has
+  /// changed.
+  void provide(bootstrap::Members members, size_t offset, size_t bytes, void* buffer = nullptr);
+
+  /// Unmaps every PE's piece at `offset`.
+  void withdraw(size_t offset);
+
+ private:
   bootstrap::Control& control_;
   Memory& memory_;
+  size_t capacity_;
   ptrdiff_t stride_;
+  Reservation range_;
   char* base_ = nullptr;
   std::map<char*, std::unique_ptr<Piece>> pieces_;
 };

@@ -1,8 +1,10 @@
 #include "host/watchdog.h"
 
 #include <algorithm>
+#include <bit>
 #include <condition_variable>
 
+#include "common/log.h"
 #include "host/space.h"
 
 namespace isomem::host {
@@ -47,6 +49,7 @@ Watchdog::Watchdog(core::Mailbox& mailbox, bootstrap::Control& control, bool cat
 
 Watchdog::~Watchdog() {
   thread_ = {};
+  report_refusal();
   replace_handlers(note_signal, SIG_DFL);
   if (const int signal = caught_signal.exchange(0)) kill(getpid(), signal);
 }
@@ -61,38 +64,59 @@ void Watchdog::watch(const std::stop_token& stop) {
     if (const uint32_t request = std::atomic_ref(mailbox_.exit_request).load()) {
       actions_.global_exit(static_cast<uint8_t>(request));
     }
+    report_refusal();
     if (const uint64_t stall = std::atomic_ref(mailbox_.stall).exchange(0)) {
       judge(core::Stall::unpack(stall));
     }
   }
 }
 
-void Watchdog::judge(core::Stall stall) {
-  const auto why = why_hopeless(stall);
-  if (!why) return;
-  // A PE that has left may still have a kernel running, and the report may be an old one. So only a
-  // wait that goes on for a second more is lost.
-  const auto now = Clock::now();
-  if (now - std::exchange(last_hopeless_, now) > 1s) hopeless_since_ = now;
-  if (now - hopeless_since_ > 1s) actions_.fail(*why, EXIT_FAILURE);
+void Watchdog::report_refusal() {
+  const uint64_t word = std::atomic_ref(mailbox_.refusal).exchange(0);
+  if (word == 0) return;
+  constexpr std::array kinds{"broadcast", "fcollect", "alltoall",       "scatter",
+                             "gather",    "reduce",   "reduce-scatter", "barrier"};
+  constexpr std::array<std::pair<const char*, const char*>, 4> causes{
+      {{"team", "one that this PE is a member of"},
+       {"channel", "one below isomem::channels"},
+       {"root", "a rank in the team"},
+       {"operation", "one that the type has"}}};
+  const auto [cause, kind, value] = std::bit_cast<core::Refusal>(word);
+  const auto& [argument, remedy] = causes.at(static_cast<size_t>(cause) - 1);
+  say("a kernel's {} did nothing, because its {} is {}; give {}", kinds.at(kind), argument, value,
+      remedy);
 }
 
-std::optional<std::string> Watchdog::why_hopeless(core::Stall stall) const {
-  const auto presence = [&](int pe) { return control_.board().presence(pe); };
-  if (stall.pe != core::Stall::any_pe) {
-    if (presence(stall.pe) == Presence::present) return {};
-    return fmt::format(
-        "a collective waits for PE {}, which has {}; all PEs must make the same collective calls",
-        stall.pe, presence(stall.pe) == Presence::exited ? "exited" : "called nvshmem_finalize");
-  }
+void Watchdog::judge(core::Stall stall) {
   const auto everyone = control_.everyone();
-  const auto gone = [&](int pe) {
-    return pe == control_.rank() || presence(pe) == Presence::exited;
+  const auto presence = [&](int pe) { return control_.board().presence(pe); };
+  const auto has_left = [&](int pe) {
+    return pe != control_.rank() && presence(pe) != Presence::present;
   };
-  if (everyone.size() == 1 || !std::ranges::all_of(everyone, gone)) return {};
-  return fmt::format(
-      "a wait on heap offset {} goes on, but every other PE has exited; see their output",
-      stall.offset - Space::heap_offset);
+  const bool writer_known = stall.pe != core::Stall::any_pe;
+  const auto suspect =
+      writer_known ? everyone.begin() + stall.pe : std::ranges::find_if(everyone, has_left);
+  if (suspect == everyone.end() || !has_left(*suspect)) return;
+
+  // A PE that has left may still have a kernel running, and the report may be an old one. So only a
+  // wait that goes on for a second more counts.
+  const auto now = Clock::now();
+  if (now - std::exchange(last_suspicion_, now) > 1s) suspicious_since_ = now;
+  if (now - suspicious_since_ < 1s) return;
+
+  const char* const deed =
+      presence(*suspect) == Presence::exited ? "exited" : "called nvshmem_finalize";
+  if (writer_known) {
+    actions_.fail(fmt::format("a collective waits for PE {}, which has {}; all PEs must make the "
+                              "same collective calls",
+                              *suspect, deed),
+                  EXIT_FAILURE);
+  } else if (!std::exchange(has_warned_, true)) {
+    // Another PE, or this one's own other work, may yet end the wait.
+    say("a wait on heap offset {} goes on, and PE {} has {}; if it was to write there, this job "
+        "will not end",
+        stall.offset - Space::heap_offset, *suspect, deed);
+  }
 }
 
 }  // namespace isomem::host

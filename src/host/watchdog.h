@@ -27,14 +27,14 @@ class Watchdog {
  private:
   void watch(const std::stop_token& stop);
   void judge(core::Stall stall);
-  /// Why the awaited write can never come, or nothing if it still may.
-  std::optional<std::string> why_hopeless(core::Stall stall) const;
+  void report_refusal();
 
   core::Mailbox& mailbox_;
   bootstrap::Control& control_;
   Actions actions_;
-  bootstrap::Deadline last_hopeless_{};
-  bootstrap::Deadline hopeless_since_{};
+  bootstrap::Deadline last_suspicion_{};
+  bootstrap::Deadline suspicious_since_{};
+  bool has_warned_ = false;
   std::jthread thread_;
 };
 

@@ -26,6 +26,7 @@ int main(int argc, char** argv) try {
     fail("name a program to run: isomem-run -n N [--cpu] PROGRAM [ARGUMENT...]");
   if (**command == '-') fail("there is no option {}; see isomem-run --help", *command);
 
+  std::signal(SIGCHLD, SIG_DFL);  // If it is inherited as ignored, exit statuses are thrown away.
   std::optional<tools::Mps> mps;
   if (cpu) {
     setenv("ISOMEM_BACKEND", "cpu", 1);

@@ -42,7 +42,6 @@ void signal_group(pid_t leader, int signal) {
 }  // namespace
 
 Job::Job(int pes, char* const* command) {
-  std::signal(SIGCHLD, SIG_DFL);  // If it is inherited as ignored, exit statuses are thrown away.
   sigemptyset(&handled_);
   for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
     sigaddset(&handled_, signal);

@@ -51,11 +51,8 @@ void check_moves(Scope scope, const std::vector<size_t>& sizes, size_t step, dim
     std::vector<uint8_t> expected(end);
     for (size_t i = 0; i < count; ++i)
       std::copy_n(&from[moves[i].source], moves[i].bytes, &expected[moves[i].dest]);
-    const auto found = dest.read();
-    const size_t first_wrong =
-        std::mismatch(found.begin(), found.end(), expected.begin()).first - found.begin();
     CAPTURE(name_of(scope), gets, block.x, block.y, block.z);
-    CHECK(first_wrong == end);
+    CHECK(first_difference(dest.read(), expected) == end);
   }
 }
 

@@ -128,6 +128,19 @@ inline std::vector<uint8_t> pattern(int pe, size_t bytes) {
   return values;
 }
 
+/// The size, if there is none. Unlike a comparison of vectors, it prints briefly.
+template <class T>
+size_t first_difference(const std::vector<T>& found, const std::vector<T>& expected) {
+  const auto same = [](T a, T b) {
+    if constexpr (std::is_class_v<T>) {
+      return static_cast<float>(a) == static_cast<float>(b);
+    } else {
+      return a == b;
+    }
+  };
+  return std::mismatch(found.begin(), found.end(), expected.begin(), same).first - found.begin();
+}
+
 /// Counts checks that fail where Catch cannot run, and keeps the line of the first.
 struct Verdict {
   int failed_line;

@@ -20,7 +20,7 @@ struct Member {
 };
 
 /// Counts the stores to each byte.
-struct CountingSink {
+struct CountingSink : OnePlace {
   char* base;
   std::vector<int>* stores;
   size_t* narrowest;
@@ -44,7 +44,7 @@ size_t checked_copy(int members, size_t bytes, size_t dest_offset, size_t source
   size_t narrowest = 16;
   for (int rank = 0; rank < members; ++rank) {
     copy(Member<lanes>{rank, members}, &dest[16 + dest_offset], &source[16 + source_offset], bytes,
-         CountingSink{dest.data(), &stores, &narrowest});
+         CountingSink{{}, dest.data(), &stores, &narrowest});
   }
   for (size_t i = 0; i < dest.size(); ++i) {
     const bool inside = i - 16 - dest_offset < bytes;

@@ -103,8 +103,7 @@ TEST_CASE("a barrier publishes every member's writes, also where its count wraps
   CAPTURE(pes, threads);
   ThreadJob job(pes);
   for (int pe = 0; pe < pes; ++pe) {
-    std::fill_n(reinterpret_cast<uint32_t*>(world(job.state(pe)).scratch), pes,
-                UINT32_MAX - rounds);
+    std::fill_n(world(job.state(pe)).channel->flags, pes, UINT32_MAX - rounds);
   }
   CHECK(job.run(threads, [&](const ThreadGroup& group, const State& state) {
     auto* const slots = ThreadJob::heap<uint64_t>(state);

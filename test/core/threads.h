@@ -23,6 +23,7 @@ struct Crew {
 
 struct ThreadGroup {
   static constexpr int lanes = 4;
+  static constexpr int typical_size = 32;
   Crew& crew;
   int index;
 
@@ -38,16 +39,16 @@ struct ThreadGroup {
 
 class ThreadJob {
  public:
-  static constexpr ptrdiff_t stride = 8 << 20;
+  static constexpr ptrdiff_t stride = 16 << 20;
 
   explicit ThreadJob(int pes) : pes_(pes), memory_(isomem::map_pages<char>(pes * stride)) {}
 
-  State state(int pe) { return {pe, pes_, stride, memory_.get() + pe * stride, &mailbox}; }
+  State state(int pe) { return {pe, pes_, stride, memory_.get() + pe * stride, &mailbox, {}}; }
 
   /// A symmetric address in a PE's heap.
   template <class T>
   static T* heap(const State& state, size_t offset = 0) {
-    return reinterpret_cast<T*>(state.base + team_scratch_bytes + offset);
+    return reinterpret_cast<T*>(state.base + TeamTable::offset + team_bytes + offset);
   }
 
   /// Runs `body(group, state)` in every thread of every PE. True if all returned true.

@@ -43,6 +43,15 @@ TEST_CASE("switches, choices and times are read as people type them") {
   CHECK_THROWS(with("ISOMEM_INIT_TIMEOUT", "soon"));
 }
 
+TEST_CASE("one setting forces an algorithm, a number of blocks, or both") {
+  const Forced both = with("ISOMEM_COLLECTIVES", "Direct, 8").forced;
+  CHECK(both.algorithm == isomem::core::Algorithm::direct);
+  CHECK(both.blocks == 8);
+  CHECK(with("ISOMEM_COLLECTIVES", "4").forced.algorithm == isomem::core::Algorithm::automatic);
+  CHECK_THROWS_WITH(with("ISOMEM_COLLECTIVES", "ring"), ContainsSubstring("one of auto, packets"));
+  CHECK_THROWS_WITH(with("ISOMEM_COLLECTIVES", "33"), ContainsSubstring("from 1 to 32 blocks"));
+}
+
 TEST_CASE("the manual has every row of the table of settings") {
   std::ifstream file(SOURCE_DIR "/docs/settings.md");
   const std::string manual(std::istreambuf_iterator<char>(file), {});

@@ -7,6 +7,9 @@
 extern "C" int pes_seen_from_c(void);
 extern "C" void send_from_linked_unit(int* inbox);
 
+// Bindings take the addresses of calls.
+static const auto barrier = &nvshmem_barrier_all;
+
 int main(int argc, char** argv) {
   nvshmem_init();
   const int previous = (nvshmem_my_pe() + pes_seen_from_c() - 1) % nvshmem_n_pes();
@@ -18,7 +21,7 @@ int main(int argc, char** argv) {
     reinterpret_cast<void (*)(int*)>(dlsym(library, "send_from_plugin"))(inboxes + i);
     dlclose(library);
   }
-  nvshmem_barrier_all();
+  barrier();
   int wrong = 0;
   for (int i = 0; i < argc; ++i)
     wrong += nvshmem_int_g(inboxes + i, nvshmem_my_pe()) != 100 + previous ? 1 : 0;

@@ -17,8 +17,8 @@ TEST_CASE("a bad host call names the PE, the call, the cause and the remedy") {
       Pair{"pe", "nvshmem_int_p: there is no PE 7; give one from 0 to 1"},
       Pair{"address", ") is not symmetric; give this PE's own address"},
       Pair{"peer address", "nvshmem_int_g: source (0x"},
-      Pair{"length", "run past the end of the heap"}, Pair{"count", "check for a negative count"},
-      Pair{"null", "nvshmem_int_put: source is null"},
+      Pair{"length", "run past the end of symmetric memory"},
+      Pair{"count", "check for a negative count"}, Pair{"null", "nvshmem_int_put: source is null"},
       Pair{"stride", "nvshmem_int_iput: a stride is 0"},
       Pair{"misaligned", "is misaligned; give a multiple of 8"},
       Pair{"compare", "nvshmem_int_test: 17 is no comparison"},
@@ -53,10 +53,15 @@ TEST_CASE("when a PE fails, the others end before their waits return, and lose n
   CHECK(job.count("the wait returned") == 0);
 }
 
-TEST_CASE("a wait for a PE that has returned from main ends the job") {
-  const Outcome job = scenario(2, "one_goes", "returns");
-  CHECK(job.count("a wait on heap offset 0 goes on, but every other PE has exited") == 2);
-  CHECK(job.status == 1);
+TEST_CASE("a wait that outlasts a PE says so, and goes on") {
+  const Outcome job = scenario(2, "late_signal");
+  CHECK(job.count("PE 0: a wait on heap offset 0 goes on, and PE 1 has exited") == 1);
+  CHECK(job.count("the wait returned") == 1);
+  CHECK(job.status == 0);
+}
+
+TEST_CASE("a static destructor that frees does not hang a failing PE") {
+  CHECK(scenario(2, "one_goes", "fails with an owner").status == 3);
 }
 
 TEST_CASE("global exit from the host ends every PE with its status") {
@@ -83,4 +88,27 @@ TEST_CASE("under MPS, SIGTERM lets a PE's kernels end first", "[gpu]") {
   CHECK(job.count("ending because PE 2 failed: got signal 15") == 2);
   CHECK(job.status == 128 + SIGTERM);
   CHECK(scenario(3, "stages").status == 0);
+}
+
+TEST_CASE("a collective with a bad argument says so and returns an error, and the job goes on") {
+  const auto [kind, cause] =
+      GENERATE(Pair{"team", "nvshmem_int_sum_reduce: this PE has no team 17"},
+               Pair{"root", "the root is 2; give a rank in the team, from 0 to 1"},
+               Pair{"overlap", "dest and source overlap"},
+               Pair{"split", "gave start 1, stride 1 and size 2"},
+               Pair{"groups", "but PE 0 of that group gave others"});
+  const Outcome job = scenario(2, "bad_collective", kind);
+  CHECK(job.count(cause) == 2);
+  CHECK(job.count("refused") == 2);
+  CHECK(job.status == 0);
+}
+
+TEST_CASE("a kernel's bad collective is reported by the host", "[gpu]") {
+  CHECK(scenario(2, "bad_collective", "kernel")
+            .count("a kernel's broadcast did nothing, because its root is 9") == 2);
+}
+
+TEST_CASE("unequal counts, and destroying the world, end the job") {
+  CHECK(scenario(2, "bad_collective", "count").count("the count is") == 2);
+  CHECK(scenario(2, "bad_collective", "predefined").count("team 0 is predefined") == 2);
 }

@@ -71,10 +71,11 @@ TEST_CASE("no process is left behind", "[cpu]") {
 
 TEST_CASE("a running job listens nowhere but at the launcher's loopback port, and makes no file",
           "[cpu]") {
-  const Outcome job = while_running("TMPDIR=$folder isomem-run -n 3 --cpu scenario linger", 3, R"sh(
+  const Outcome job =
+      while_running("TMPDIR=$folder isomem-run -n 3 --cpu scenario linger 2>/dev/null", 3, R"sh(
     for pid in $launcher $(cat "$log"); do ss -Hlnpxtu | grep "pid=$pid," | awk '{sub(/:[0-9]+$/, "", $5); print $5}'; done
     ls "$folder"; grep -h /dev/shm /proc/$(head -1 "$log")/maps; kill $launcher; wait)sh");
-  CHECK(job.output.starts_with("127.0.0.1\nlog\nisomem-run: PE"));
+  CHECK(job.output == "127.0.0.1\nlog\n");
 }
 
 TEST_CASE("PEs that outnumber the GPUs get a private MPS daemon, which always stops", "[cpu]") {

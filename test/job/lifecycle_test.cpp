@@ -80,3 +80,17 @@ TEST_CASE("address space for 72 PEs takes no memory", "[cpu]") {
 TEST_CASE("no kernel of the library is loaded behind a waiting one", "[gpu]") {
   CHECK(scenario(2, "first_use").count("no error") == 2);
 }
+
+TEST_CASE("multicast follows the heap as it grows, unless sums must be in rank order", "[cpu]") {
+  CHECK(scenario(3, "multicast", "", "ISOMEM_COLLECTIVES=multicast").count("by the switch") == 6);
+  CHECK(scenario(3, "multicast", "", "ISOMEM_COLLECTIVES=multicast ISOMEM_RANK_ORDER=1")
+            .count("in rank order") == 6);
+}
+
+TEST_CASE("when multicast fails on one PE, all fall back with one warning", "[cpu]") {
+  const Outcome job = scenario(3, "multicast", "fails",
+                               "ISOMEM_COLLECTIVES=multicast NVSHMEM_MAX_MEMORY_PER_GPU=1G");
+  CHECK(job.count("going on without multicast, which failed on PE 1") == 1);
+  CHECK(job.count("in rank order") == 6);
+  CHECK(job.status == 0);
+}

@@ -9,12 +9,14 @@
 #include <fstream>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <thread>
 
 namespace {
 
 std::string argument;
+std::unique_ptr<int, void (*)(void*)> owned(nullptr, nvshmem_free);
 
 int launcher_rank() { return std::stoi(std::getenv("ISOMEM_RANK")); }
 
@@ -47,9 +49,9 @@ __global__ void keep_putting(int* data, size_t count, int pe) {
 }
 
 /// Waits for what never comes, in a kernel if there is a GPU.
-void wait_in_vain(int* flag) {
+void wait_in_vain(int* flag, int rounds = 1000000) {
   if (isomem_uses_gpu()) {
-    wait_in_kernel<<<2, 64>>>(flag, 1000000);
+    wait_in_kernel<<<2, 64>>>(flag, rounds);
     cudaDeviceSynchronize();
   } else {
     nvshmem_int_wait_until(flag, NVSHMEM_CMP_NE, 0);
@@ -207,7 +209,8 @@ void one_goes() {
   if (nvshmem_my_pe() != nvshmem_n_pes() - 1) return wait_in_vain(flag);
   usleep(100000);
   if (argument == "killed") raise(SIGKILL);
-  if (argument == "fails") exit(3);
+  if (argument == "fails with an owner") owned.reset(flag);
+  if (argument.rfind("fails", 0) == 0) exit(3);
   if (argument == "terminated") {
     wait_in_kernel<<<1, 1>>>(flag, 1);
     kill(getpid(), SIGTERM);
@@ -220,6 +223,18 @@ void one_goes() {
     cudaDeviceSynchronize();
     puts("the wait returned");
   }
+}
+
+void late_signal() {
+  nvshmem_init();
+  int* const flag = zeroed<int>();
+  if (nvshmem_my_pe() != 0) return;
+  std::thread late([=] {
+    sleep(3);
+    nvshmem_int_p(flag, 1, 0);
+  });
+  wait_in_vain(flag, 1);
+  late.join();
 }
 
 void no_finalize() {
@@ -253,10 +268,60 @@ void first_use() {
                                        stream);
   nvshmemx_signal_wait_until_on_stream(words + 2, NVSHMEM_CMP_EQ, 1, stream);
   nvshmemx_barrier_all_on_stream(stream);
+  nvshmemx_uint64_max_reduce_on_stream(NVSHMEM_TEAM_WORLD, words, words, 1, stream);
+  nvshmemx_uint64_broadcast_on_stream(NVSHMEM_TEAM_WORLD, words, words, 1, 0, stream);
+  isomem_batch_begin();
+  nvshmemx_uint64_broadcast_on_stream(NVSHMEM_TEAM_WORLD, words, words, 1, 0, stream);
+  isomem_batch_end();
   cudaStreamSynchronize(stream);
   nvshmem_free(nvshmem_calloc(1, 100 << 20));
   nvshmem_int_atomic_inc(flag, me);
   printf("%s\n", cudaGetErrorString(cudaDeviceSynchronize()));
+  nvshmem_finalize();
+}
+
+void print_sum() {
+  auto* const data = zeroed<float>(1 << 16);
+  nvshmem_float_p(data, nvshmem_my_pe() == 0 ? 0x1p24F : 1.F, nvshmem_my_pe());
+  nvshmem_float_sum_reduce(NVSHMEM_TEAM_WORLD, data, data, 1 << 16);
+  // In rank order the ones are lost, but the emulated switch adds them up first.
+  printf("added %s\n",
+         nvshmem_float_g(data, nvshmem_my_pe()) == 0x1p24F ? "in rank order" : "by the switch");
+}
+
+void multicast() {
+  if (argument == "fails" && launcher_rank() == 1) {
+    // Room for the job's addresses, but not for their alias.
+    const rlimit both{size_t{46} << 30, size_t{46} << 30};
+    setrlimit(RLIMIT_AS, &both);
+  }
+  nvshmem_init();
+  print_sum();
+  nvshmem_malloc(100 << 20);
+  print_sum();
+  nvshmem_finalize();
+}
+
+__global__ void broadcast_from(int root, int* data) {
+  nvshmem_int_broadcast(NVSHMEM_TEAM_WORLD, data, data, 1, root);
+}
+
+void bad_collective() {
+  nvshmem_init();
+  int* const data = zeroed<int>(8);
+  nvshmem_team_t team = NVSHMEM_TEAM_WORLD;
+  int result = 1;
+  if (argument == "team") result = nvshmem_int_sum_reduce(17, data, data, 1);
+  if (argument == "root")
+    result = nvshmemx_int_broadcast_on_stream(team, data, data, 1, 2, nullptr);
+  if (argument == "overlap") result = nvshmem_int_alltoall(team, data, data + 1, 1);
+  if (argument == "split") result = nvshmem_team_split_strided(team, 1, 1, 2, nullptr, 0, &team);
+  if (argument == "groups")
+    result = nvshmem_team_split_strided(team, 0, 1, 1 + nvshmem_my_pe(), nullptr, 0, &team);
+  if (argument == "count") nvshmem_int_sum_reduce(team, data, data, 1 + nvshmem_my_pe());
+  if (argument == "predefined") nvshmem_team_destroy(team);
+  if (argument == "kernel") broadcast_from<<<1, 1>>>(9, data);
+  printf("%s\n", result != 0 ? "refused" : "accepted");
   nvshmem_finalize();
 }
 
@@ -282,10 +347,11 @@ void linger() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<void()>> scenarios{
-      {"stages", stages},     {"cycles", cycles},         {"regroup", regroup},
-      {"mismatch", mismatch}, {"bad_call", bad_call},     {"growth_fails", growth_fails},
-      {"one_goes", one_goes}, {"init_fails", init_fails}, {"no_finalize", no_finalize},
-      {"linger", linger},     {"footprint", footprint},   {"first_use", first_use}};
+      {"stages", stages},           {"multicast", multicast},   {"bad_collective", bad_collective},
+      {"late_signal", late_signal}, {"cycles", cycles},         {"regroup", regroup},
+      {"mismatch", mismatch},       {"bad_call", bad_call},     {"growth_fails", growth_fails},
+      {"one_goes", one_goes},       {"init_fails", init_fails}, {"no_finalize", no_finalize},
+      {"linger", linger},           {"footprint", footprint},   {"first_use", first_use}};
   if (argc > 2) argument = argv[2];
   scenarios.at(argv[1])();
 }

@@ -1,6 +1,8 @@
 // One kernel for each call, whose PTX ptx_test.cpp reads.
 #include <nvshmem.h>
 
+#include <isomem/collectives.cuh>
+
 #define PROBE(name, ...)                                                                  \
   extern "C" __global__ void name(uint64_t* word, uint64_t* local, size_t* out, size_t n, \
                                   int pe) {                                               \
@@ -30,7 +32,20 @@ PROBE(test_all, *out = nvshmem_uint64_test_all(word, n, nullptr, ge, 1))
 PROBE(test_any, *out = nvshmem_uint64_test_any(word, n, nullptr, ge, 1))
 PROBE(test_some, *out = nvshmem_uint64_test_some(word, n, out, nullptr, ge, 1))
 PROBE(barrier_block, nvshmemx_barrier_all_block())
+PROBE(barrier_grid, isomem::barrier(isomem::Grid{}, NVSHMEM_TEAM_WORLD))
 PROBE(sync_warp, nvshmemx_sync_all_warp())
+
+// The team is not known when these are compiled, which is the harder case for registers.
+#define COLLECTIVE_PROBE(name, T, call, ...)                                                       \
+  PROBE(name, nvshmemx_##call##_block(pe, reinterpret_cast<T*>(word), reinterpret_cast<T*>(local), \
+                                      __VA_ARGS__))
+COLLECTIVE_PROBE(float_sum, float, float_sum_reduce, n)
+COLLECTIVE_PROBE(bfloat16_sum, __nv_bfloat16, bfloat16_sum_reduce, n)
+COLLECTIVE_PROBE(half_max, half, half_max_reducescatter, n)
+COLLECTIVE_PROBE(int8_prod, int8_t, int8_prod_reduce, n)
+COLLECTIVE_PROBE(fcollect, char, fcollectmem, n)
+COLLECTIVE_PROBE(alltoall, char, alltoallmem, n)
+COLLECTIVE_PROBE(broadcast, char, broadcastmem, n, 1)
 
 // For their registers.
 PROBE(put_signal_and_wait,

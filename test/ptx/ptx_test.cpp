@@ -10,7 +10,8 @@
 namespace {
 
 std::string read_ptx(const std::string& name) {
-  std::ifstream file(PTX_DIR "/" + name + ".ptx");
+  const char* const altered = std::getenv("PTX_DIR");  // From scripts/remove-each-fence.
+  std::ifstream file(fmt::format("{}/{}.ptx", altered != nullptr ? altered : PTX_DIR, name));
   REQUIRE(file);
   return {std::istreambuf_iterator<char>(file), {}};
 }
@@ -19,6 +20,7 @@ std::string read_ptx(const std::string& name) {
 ///
 ///     l, s   plain load, store        L, S   relaxed load, store       X   relaxed atomic
 ///     A      acquire                  R      release                   F   sequential fence
+///     M      multicast access         P      alias fence
 ///     |      group barrier            ?      anything ordered below system scope
 std::string outline(const std::string& ptx, const std::string& kernel) {
   static const std::vector<std::pair<std::regex, const char*>> letters = [] {
@@ -34,7 +36,9 @@ std::string outline(const std::string& ptx, const std::string& kernel) {
         {R"(fence\.release\.sys)", "R"},
         {R"(fence\.acq_rel\.sys)", "AR"},
         {R"(fence\.sc\.sys)", "F"},
-        {R"(fence|membar|atom|red\.|(ld|st)\.(relaxed|acquire|release|volatile)|ld\.global\.nc)",
+        {R"(multimem\.(ld_reduce|st)\.relaxed\.sys)", "M"},
+        {R"(fence\.proxy\.alias)", "P"},
+        {R"(multimem|fence|membar|atom|red\.|(ld|st)\.(relaxed|acquire|release|volatile)|ld\.global\.nc)",
          "?"},
         {R"(ld\.)", "l"},
         {R"(st\.)", "s"},
@@ -72,7 +76,7 @@ std::string letters_in(std::string outline) {
 
 }  // namespace
 
-TEST_CASE("each call has its releases and acquires, in order and at system scope") {
+TEST_CASE("each call has its releases and acquires, in order and at system scope", "[fences]") {
   const std::string build = EVERY_BUILD;
   const std::string ptx = read_ptx(build);
   const std::vector<std::pair<std::string, std::string>> expected{
@@ -91,6 +95,7 @@ TEST_CASE("each call has its releases and acquires, in order and at system scope
       {"put_signal_add", "[ls]+RX[ls]*"},
       // A spin stores its report and loads the abort word.
       {"wait_until", "L[LSA]*"},
+      {"barrier_grid", R"(.*\|A?RX[LS]*A[LSA]*\|.*)"},
       {"barrier_block", R"(l\|A?RS[LSA]+\|)"},
       {"sync_warp", R"(l\|A?RS[LSA]+\|)"}};
   for (const auto& [kernel, pattern] : expected) {
@@ -107,7 +112,7 @@ TEST_CASE("each call has its releases and acquires, in order and at system scope
   }
 }
 
-TEST_CASE("the library's own kernels release before they signal") {
+TEST_CASE("the library's own kernels release before they signal", "[fences]") {
   const std::string ptx = read_ptx("kernels");
   CHECK(outline(ptx, "Atomic").starts_with("AR"));
   CHECK(letters_in(outline(ptx, "Atomic")) == "ARSX");
@@ -116,14 +121,41 @@ TEST_CASE("the library's own kernels release before they signal") {
   CHECK(letters_in(outline(ptx, "Barrier")) == "ALRS|");
 }
 
+TEST_CASE("collectives have two barriers, and alias fences around their multicast", "[fences]") {
+  const std::string ptx = read_ptx(GENERATE("nvcc-sm_90", "nvcc-sm_100"));
+  for (const std::string kernel : {"float_sum", "bfloat16_sum", "half_max", "fcollect"}) {
+    CAPTURE(kernel);
+    const std::string found = outline(ptx, " " + kernel + "(");
+    CHECK(letters_in(found) == "ALMPRS|");
+    CHECK(std::ranges::count(found, 'P') >= 2);
+    CHECK(std::ranges::count(found, 'R') >= 3);  // The third is for when the packets' flag wraps.
+  }
+}
+
+TEST_CASE("multicast assembles for Hopper and Blackwell") {
+  const std::string gpu = GENERATE("sm_90", "sm_100");
+  const Outcome assembly =
+      shell(fmt::format("'{0}' -arch={1} '{2}/nvcc-{1}.ptx' -o /dev/null", PTXAS, gpu, PTX_DIR));
+  CAPTURE(assembly.output);
+  CHECK(assembly.status == 0);
+}
+
 TEST_CASE("no kernel makes a call or traps") {
   const std::string build = EVERY_BUILD;
   CHECK_FALSE(std::regex_search(read_ptx(build), std::regex(R"(\s(call|trap)[.; ])")));
 }
 
 TEST_CASE("kernels leave their callers registers, and spill none") {
-  const auto [kernel, most] = GENERATE(table<std::string, int>(
-      {{"put_signal_and_wait", 40}, {"puts_in_a_loop", 56}, {"barrier_block", 32}}));
+  const auto [kernel, most] = GENERATE(table<std::string, int>({{"put_signal_and_wait", 40},
+                                                                {"puts_in_a_loop", 56},
+                                                                {"barrier_block", 32},
+                                                                {"float_sum", 64},
+                                                                {"bfloat16_sum", 64},
+                                                                {"half_max", 64},
+                                                                {"int8_prod", 64},
+                                                                {"fcollect", 64},
+                                                                {"alltoall", 64},
+                                                                {"broadcast", 64}}));
   const Outcome report = shell(fmt::format(
       "'{}' -v -arch=sm_90 -e {} '{}/nvcc-sm_90.ptx' -o /dev/null", PTXAS, kernel, PTX_DIR));
   CAPTURE(report.output);

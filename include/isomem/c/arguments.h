@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isomem/c/host.h"
+#include "isomem/core/operation.h"
 #include "isomem/core/rma.h"
 #include "isomem/core/wait.h"
 
@@ -31,6 +32,11 @@ ISOMEM_FN core::Watch<T> watch(T* variables, size_t count, const int* status, in
 template <class T>
 ISOMEM_FN core::Watch<T> watch(T* variables, size_t count, const int* status, int cmp, T* values) {
   return {variables, count, status, static_cast<core::Compare>(cmp), T{}, values};
+}
+
+ISOMEM_FN core::Collective collective(core::Kind kind, core::Op op, int root, void* dest,
+                                      const void* source, size_t bytes) {
+  return {kind, op, root, static_cast<char*>(dest), static_cast<const char*>(source), bytes, bytes};
 }
 
 /// The queries that need no job.

@@ -34,6 +34,10 @@ ISOMEM_PLAIN(int, my_pe, (void), my_pe())
 ISOMEM_PLAIN(int, n_pes, (void), n_pes())
 ISOMEM_PLAIN(int, team_my_pe, (nvshmem_team_t team), team_my_pe(team))
 ISOMEM_PLAIN(int, team_n_pes, (nvshmem_team_t team), team_n_pes(team))
+ISOMEM_PLAIN(int, team_translate_pe, (nvshmem_team_t from, int pe, nvshmem_team_t to),
+             translate_pe(from, pe, to))
+ISOMEM_CALL(void*, nvshmemx_mc_ptr, (nvshmem_team_t team, const void* address),
+            multicast_ptr(team, address))
 ISOMEM_PLAIN(void*, ptr, (const void* address, int pe), ptr(address, pe))
 ISOMEM_PLAIN(void, info_get_version, (int* major, int* minor), version(major, minor))
 ISOMEM_PLAIN(void, info_get_name, (char* name), vendor_name(name))
@@ -154,8 +158,48 @@ ISOMEM_STREAM_CALL(void, nvshmemx_quiet_on_stream, (cudaStream_t stream), quiet(
 ISOMEM_CALL(void, nvshmemx_flush, (void), flush())
 ISOMEM_GROUPS(void, flush, (void), flush())
 ISOMEM_STREAM_CALL(void, nvshmemx_flush_on_stream, (cudaStream_t stream), flush())
+// A sync must publish the caller's plain stores, and a put to a mapped peer is no different.
 ISOMEM_EVERY_SIDE_NULLARY(barrier_all, barrier_all())
-ISOMEM_EVERY_SIDE_NULLARY(sync_all, sync_all())
+ISOMEM_EVERY_SIDE_NULLARY(sync_all, barrier_all())
+ISOMEM_EVERY_SIDE(int, barrier, (nvshmem_team_t team), barrier(team))
+ISOMEM_EVERY_SIDE(int, team_sync, (nvshmem_team_t team), barrier(team))
+ISOMEM_GROUP_CALL(Warpgroup, int, nvshmemx_barrier_warpgroup, (nvshmem_team_t team), barrier(team))
+
+// Collectives that move data. Scatter and gather are Isomem's own, so even their plain forms have an x.
+#define ISOMEM_MOVE(kind, width, at_root) \
+  move(isomem::core::Kind::kind, team, dest, source, nelems, width, at_root)
+#define ISOMEM_ROOTED_EXTENSION(X, kind, T, width) \
+  ISOMEM_CALL(int, nvshmemx_##X, ISOMEM_ROOTED(T), ISOMEM_MOVE(kind, width, root)) \
+  ISOMEM_GROUPS(int, X, ISOMEM_ROOTED(T), ISOMEM_MOVE(kind, width, root)) \
+  ISOMEM_STREAM(int, X, ISOMEM_ROOTED(T), ISOMEM_MOVE(kind, width, root))
+#define ISOMEM_ROOTLESS(T) (nvshmem_team_t team, T* dest, const T* source, size_t nelems)
+#define ISOMEM_ROOTED(T) (nvshmem_team_t team, T* dest, const T* source, size_t nelems, int root)
+#define ISOMEM_MOVES(prefix, suffix, T, width) \
+  ISOMEM_EVERY_SIDE(int, prefix##broadcast##suffix, ISOMEM_ROOTED(T), ISOMEM_MOVE(broadcast, width, root)) \
+  ISOMEM_EVERY_SIDE(int, prefix##fcollect##suffix, ISOMEM_ROOTLESS(T), ISOMEM_MOVE(fcollect, width, 0)) \
+  ISOMEM_EVERY_SIDE(int, prefix##alltoall##suffix, ISOMEM_ROOTLESS(T), ISOMEM_MOVE(alltoall, width, 0)) \
+  ISOMEM_ROOTED_EXTENSION(prefix##scatter##suffix, scatter, T, width) \
+  ISOMEM_ROOTED_EXTENSION(prefix##gather##suffix, gather, T, width)
+#define ISOMEM_TYPED_MOVES(TN, T) ISOMEM_MOVES(TN##_, , T, sizeof(T))
+ISOMEM_RMA_TYPES(ISOMEM_TYPED_MOVES)
+ISOMEM_MOVES(, mem, void, 1)
+
+// Reductions.
+#define ISOMEM_REDUCE(kind, op) \
+  reduce(isomem::core::Kind::kind, isomem::core::Op::op, team, dest, source, nelems)
+#define ISOMEM_REDUCTION(X, T, op) \
+  ISOMEM_EVERY_SIDE(int, X##_reduce, ISOMEM_ROOTLESS(T), ISOMEM_REDUCE(reduce, op)) \
+  ISOMEM_EVERY_SIDE(int, X##_reducescatter, ISOMEM_ROOTLESS(T), ISOMEM_REDUCE(reduce_scatter, op))
+#define ISOMEM_STANDARD_REDUCTIONS(TN, T) \
+  ISOMEM_REDUCTION(TN##_sum, T, sum) ISOMEM_REDUCTION(TN##_prod, T, prod) \
+  ISOMEM_REDUCTION(TN##_min, T, min) ISOMEM_REDUCTION(TN##_max, T, max)
+#define ISOMEM_BITWISE_REDUCTIONS(TN, T) \
+  ISOMEM_REDUCTION(TN##_and, T, bit_and) ISOMEM_REDUCTION(TN##_or, T, bit_or) \
+  ISOMEM_REDUCTION(TN##_xor, T, bit_xor)
+ISOMEM_REDUCE_STANDARD_TYPES(ISOMEM_STANDARD_REDUCTIONS)
+ISOMEM_REDUCE_BITWISE_TYPES(ISOMEM_BITWISE_REDUCTIONS)
+ISOMEM_GROUP_CALL(Block, int, nvshmemx_double2_maxloc_reduce_block, ISOMEM_ROOTLESS(double2),
+                  maxloc(team, dest, source, nelems))
 // clang-format on
 
 #undef ISOMEM_CALL

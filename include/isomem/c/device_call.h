@@ -2,12 +2,19 @@
 #pragma once
 
 #include "isomem/c/arguments.h"
-#include "isomem/core/barrier.h"
+#include "isomem/core/collective.h"
 #include "isomem/core/group.h"
 #include "isomem/core/rma.h"
 #include "isomem/core/wait.h"
 
 namespace isomem::c {
+
+/// One of a team's channels, each of which runs one collective at a time. A bare team is its first.
+struct Channel {
+  ISOMEM_FN Channel(nvshmem_team_t team, int index = 0) : team(team), index(index) {}
+  nvshmem_team_t team;
+  int index;
+};
 
 template <class Group>
 class DeviceCall : public Identity {
@@ -16,8 +23,23 @@ class DeviceCall : public Identity {
 
   ISOMEM_FN int my_pe() const { return state_.my_pe; }
   ISOMEM_FN int n_pes() const { return state_.n_pes; }
-  ISOMEM_FN int team_my_pe(int team) const { return spans_job(team) ? my_pe() : -1; }
-  ISOMEM_FN int team_n_pes(int team) const { return spans_job(team) ? n_pes() : -1; }
+  ISOMEM_FN int team_my_pe(int handle) const {
+    const core::Team team = core::find_team(state_, handle);
+    return team.size == 0 ? -1 : team.rank;
+  }
+  ISOMEM_FN int team_n_pes(int handle) const {
+    const core::Team team = core::find_team(state_, handle);
+    return team.size == 0 ? -1 : team.size;
+  }
+  ISOMEM_FN int translate_pe(int from, int member, int to) const {
+    const core::Team team = core::find_team(state_, from);
+    return member < 0 || member >= team.size ? -1
+                                             : core::find_team(state_, to).member(team.pe(member));
+  }
+  ISOMEM_FN void* multicast_ptr(int handle, const void* address) const {
+    const core::Team team = core::find_team(state_, handle);
+    return team.size == 0 ? nullptr : core::multicast_pointer(state_, team, address, 1);
+  }
   ISOMEM_FN void* ptr(const void* address, int pe) const {
     return core::peer_pointer(state_, address, pe);
   }
@@ -131,16 +153,62 @@ class DeviceCall : public Identity {
   ISOMEM_FN void barrier_all() const {
     or_exit(core::barrier(Group{}, state_, core::world(state_)));
   }
-  /// A sync must publish the caller's plain stores, and puts to mapped peers are no different.
-  ISOMEM_FN void sync_all() const { barrier_all(); }
+  ISOMEM_FN int barrier(Channel channel) const {
+    return collect<void>(channel, {core::Kind::barrier});
+  }
+  ISOMEM_FN int move(core::Kind kind, Channel channel, void* dest, const void* source, size_t count,
+                     size_t width, int root) const {
+    return collect<void>(channel,
+                         collective(kind, core::Op::sum, root, dest, source, count * width));
+  }
+  template <class T>
+  ISOMEM_FN int reduce(core::Kind kind, core::Op op, Channel channel, T* dest, const T* source,
+                       size_t count) const {
+    if (!core::is_defined_for<CoreType<T>>(op))
+      return refuse(Cause::operation, kind, static_cast<int>(op));
+    return collect<CoreType<T>>(channel, collective(kind, op, 0, dest, source, count * sizeof(T)));
+  }
+  ISOMEM_FN int maxloc(int handle, double2* dest, const double2* source, size_t count) const {
+    const core::Team team = core::find_team(state_, handle);
+    if (team.size == 0) return refuse(Cause::team, core::Kind::reduce, handle);
+    or_exit(core::reduce_maxloc(Group{}, state_, team,
+                                reinterpret_cast<core::ValueAndLocation*>(dest),
+                                reinterpret_cast<const core::ValueAndLocation*>(source), count));
+    return NVSHMEMX_SUCCESS;
+  }
 
  private:
+  using Cause = core::Refusal::Cause;
+
   /// The C API cannot say that a wait was aborted, so the thread ends rather than go on with data
   /// that never came. By then the host has stopped the program's own threads.
   ISOMEM_FN static void or_exit(bool ok) {
     if (!ok) core::arch::exit_thread();
   }
-  ISOMEM_FN static bool spans_job(int team) { return team >= 0 && team <= NVSHMEMX_TEAM_NODE; }
+  template <class T>
+  ISOMEM_FN int collect(Channel channel, const core::Collective& c) const {
+    const core::Team team = core::find_team(state_, channel.team);
+    if (team.size == 0) return refuse(Cause::team, c.kind, channel.team);
+    if (channel.index < 0 || channel.index >= core::channels)
+      return refuse(Cause::channel, c.kind, channel.index);
+    if (c.has_root() && (c.root < 0 || c.root >= team.size))
+      return refuse(Cause::root, c.kind, c.root);
+    if constexpr (core::is_same<Group, core::Grid>) {
+      or_exit(core::run_across_blocks<T>(core::Block{}, state_, team, c, Group::block(),
+                                         Group::blocks()));
+    } else {
+      or_exit(core::run_collective<T>(Group{}, state_, team.on_channel(channel.index), c,
+                                      core::choose_algorithm<Group>(state_, team, c)));
+    }
+    return NVSHMEMX_SUCCESS;
+  }
+
+  /// The host prints the message, since a `printf` here would be a call in every kernel.
+  ISOMEM_FN int refuse(Cause cause, core::Kind kind, int value) const {
+    const core::Refusal refusal{cause, static_cast<uint16_t>(kind), value};
+    core::arch::store_relaxed(&state_.mailbox->refusal, core::bit_cast<uint64_t>(refusal));
+    return NVSHMEMX_ERROR_INVALID_VALUE;
+  }
 
   const core::State& state_;
 };

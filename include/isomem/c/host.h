@@ -43,7 +43,35 @@ ISOMEM_API void* nvshmem_calloc(size_t count, size_t size);
 ISOMEM_API void* nvshmem_align(size_t alignment, size_t size);
 ISOMEM_API void nvshmem_free(void* address);
 
-/// Isomem's own: 0 if the running job is on the CPU backend, where kernels cannot reach the heap.
+ISOMEM_API void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int flags);
+ISOMEM_API int nvshmemx_buffer_unregister_symmetric(void* address, size_t size);
+
+ISOMEM_API int nvshmem_team_split_strided(nvshmem_team_t parent, int start, int stride, int size,
+                                          const nvshmem_team_config_t* config, long mask,
+                                          nvshmem_team_t* team);
+ISOMEM_API int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange,
+                                     const nvshmem_team_config_t* x_config, long x_mask,
+                                     nvshmem_team_t* x_team, const nvshmem_team_config_t* y_config,
+                                     long y_mask, nvshmem_team_t* y_team);
+ISOMEM_API int nvshmemx_team_get_uniqueid(nvshmemx_team_uniqueid_t* id);
+ISOMEM_API int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long mask,
+                                  int npes, int my_index);
+ISOMEM_API void nvshmem_team_get_config(nvshmem_team_t team, nvshmem_team_config_t* config);
+ISOMEM_API void nvshmem_team_destroy(nvshmem_team_t team);
+#define nvshmem_sync nvshmem_team_sync
+
+// Isomem's own calls.
+
+/// Collective over the team. While this is on, the team's on-stream collectives that only move data
+/// use copy engines and no SM.
+ISOMEM_API int isomem_team_use_copy_engines(nvshmem_team_t team, int on);
+
+/// This thread's small on-stream collectives between these two are queued at the end, in order, as
+/// one launch. Pairs may nest.
+ISOMEM_API void isomem_batch_begin(void);
+ISOMEM_API void isomem_batch_end(void);
+
+/// 0 if the running job is on the CPU backend, where kernels cannot reach the heap.
 ISOMEM_API int isomem_uses_gpu(void);
 
 // For these headers' own use.

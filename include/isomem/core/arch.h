@@ -7,12 +7,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) && defined(__clang__)
+#define ISOMEM_FN __device__ __forceinline__ __attribute__((flatten))  // It would call lambdas.
+#elif defined(__CUDACC__)
 #define ISOMEM_FN __device__ __forceinline__
+#else
+#define ISOMEM_FN inline
+#endif
+
+#ifdef __CUDACC__
 #define ISOMEM_UNROLL _Pragma("unroll")
 #define ISOMEM_NO_UNROLL _Pragma("unroll 1")
 #else
-#define ISOMEM_FN inline
 #define ISOMEM_UNROLL
 #define ISOMEM_NO_UNROLL
 #endif
@@ -51,6 +57,17 @@ inline constexpr bool is_same = false;
 template <class A>
 inline constexpr bool is_same<A, A> = true;
 
+template <bool first, class A, class B>
+struct Choice {
+  using Type = A;
+};
+template <class A, class B>
+struct Choice<false, A, B> {
+  using Type = B;
+};
+template <bool first, class A, class B>
+using Choose = typename Choice<first, A, B>::Type;
+
 template <class To, class From>
 ISOMEM_FN To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
@@ -62,6 +79,26 @@ ISOMEM_FN To bit_cast(const From& from) {
 /// The read-modify-write operations.
 enum class Amo : uint8_t { add, bit_and, bit_or, bit_xor, swap, compare_swap };
 
+/// The operations of reductions.
+enum class Op : uint8_t { sum, prod, min, max, bit_and, bit_or, bit_xor };
+
+namespace arch {
+
+/// `widen` and `narrow` take the 16-bit floats to float and back, and leave other types alone.
+template <class T>
+ISOMEM_FN T widen(T value) {
+  return value;
+}
+ISOMEM_FN float widen(Bfloat16 value) { return bit_cast<float>(uint32_t{value.bits} << 16); }
+
+/// To the nearest, ties to even, for processors that have no instruction for it.
+ISOMEM_FN Bfloat16 round_to_bfloat16(float value) {
+  const auto bits = bit_cast<uint32_t>(value);
+  const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+  return {static_cast<uint16_t>(is_nan ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+}
+
+}  // namespace arch
 }  // namespace isomem::core
 
 #ifdef __CUDACC__

@@ -35,7 +35,8 @@ void store(void* to, W value) {
 
 template <class W>
 W load_relaxed(const void* from) {
-  if constexpr (sizeof(W) == 16) {  // As in PTX, a vector access is so many scalar ones.
+  // As in PTX, a vector access is so many scalar ones.
+  if constexpr (sizeof(W) == 16) {
     W vector;
     for (int i = 0; i < 4; ++i) {
       vector.word[i] = load_relaxed<uint32_t>(static_cast<const uint32_t*>(from) + i);
@@ -104,6 +105,21 @@ W atomic(void* at, W value, W expected = 0) {
   }
 }
 
+inline float widen(Half value) { return bit_cast<_Float16>(value); }
+
+template <class T>
+T narrow(decltype(widen(T{})) value) {
+  if constexpr (is_same<T, Half>) {
+    return bit_cast<Half>(static_cast<_Float16>(value));
+  } else if constexpr (is_same<T, Bfloat16>) {
+    return round_to_bfloat16(value);
+  } else {
+    return value;
+  }
+}
+
+inline int bits_for(uint32_t count) { return count <= 1 ? 0 : 32 - __builtin_clz(count - 1); }
+
 inline uint32_t funnel_shift(uint32_t low, uint32_t high, uint32_t shift) {
   return static_cast<uint32_t>(((uint64_t{high} << 32) | low) >> shift);
 }
@@ -129,3 +145,5 @@ inline void relax(uint32_t polls) {
 }
 
 }  // namespace isomem::core::arch
+
+#include "isomem/core/arch_cpu_multicast.h"

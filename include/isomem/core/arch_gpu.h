@@ -125,6 +125,95 @@ ISOMEM_FN W atomic(void* at, W value, [[maybe_unused]] W expected = 0) {
 #undef ISOMEM_ATOM_OR_RED
 #undef ISOMEM_ATOM
 
+// Multicast addresses, which only these instructions may touch.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1202
+inline constexpr bool has_multimem = true;
+#define ISOMEM_MULTIMEM(...) asm volatile(__VA_ARGS__)
+#else
+inline constexpr bool has_multimem = false;
+#define ISOMEM_MULTIMEM(...) static_cast<void>(0)
+#endif
+#define ISOMEM_LOAD_REDUCE(opcode)                                \
+  ISOMEM_MULTIMEM("multimem.ld_reduce.relaxed.sys.global." opcode \
+                  " {%0, %1, %2, %3}, [%4];" : "=r"(v.word[0]),   \
+                  "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3]) : "l"(from) : "memory")
+#define ISOMEM_SHORT_FLOAT_REDUCE(type)                           \
+  if (op == Op::sum) ISOMEM_LOAD_REDUCE("add.acc::f32.v4." type); \
+  if (op == Op::min) ISOMEM_LOAD_REDUCE("min.v4." type);          \
+  if (op == Op::max) ISOMEM_LOAD_REDUCE("max.v4." type)
+
+template <class T>
+ISOMEM_FN Vector multimem_reduce([[maybe_unused]] const void* from, [[maybe_unused]] Op op) {
+  Vector v{};
+  if constexpr (is_same<T, Half>) {
+    ISOMEM_SHORT_FLOAT_REDUCE("f16x2");
+  } else if constexpr (is_same<T, Bfloat16>) {
+    ISOMEM_SHORT_FLOAT_REDUCE("bf16x2");
+  } else {
+    ISOMEM_LOAD_REDUCE("add.v4.f32");
+  }
+  return v;
+}
+
+template <class W>
+ISOMEM_FN void multimem_store([[maybe_unused]] void* to, [[maybe_unused]] W v) {
+  if constexpr (sizeof(W) == 16) {
+    ISOMEM_MULTIMEM("multimem.st.relaxed.sys.global.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to),
+                    "r"(v.word[0]), "r"(v.word[1]), "r"(v.word[2]), "r"(v.word[3]) : "memory");
+  } else if constexpr (sizeof(W) == 8) {
+    ISOMEM_MULTIMEM("multimem.st.relaxed.sys.global.b64 [%0], %1;" ::"l"(to), "l"(v) : "memory");
+  } else {
+    ISOMEM_MULTIMEM("multimem.st.relaxed.sys.global.b32 [%0], %1;" ::"l"(to), "r"(v) : "memory");
+  }
+}
+
+/// Orders accesses to one place through its multicast and its ordinary address.
+ISOMEM_FN void fence_alias() { ISOMEM_MULTIMEM("fence.proxy.alias;" :: : "memory"); }
+#undef ISOMEM_SHORT_FLOAT_REDUCE
+#undef ISOMEM_LOAD_REDUCE
+#undef ISOMEM_MULTIMEM
+
+ISOMEM_FN float widen(Half value) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
+}
+
+template <class T>
+ISOMEM_FN T narrow(decltype(widen(T{})) value) {
+  T narrowed;
+  if constexpr (is_same<T, Half>) {
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrowed.bits) : "f"(value));
+  } else if constexpr (!is_same<T, Bfloat16>) {
+    narrowed = value;
+  } else {
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrowed.bits) : "f"(value));
+#else
+    narrowed = round_to_bfloat16(value);
+#endif
+  }
+  return narrowed;
+}
+
+/// The least b for which `count` is at most 2^b.
+ISOMEM_FN int bits_for(uint32_t count) {
+  int highest;
+  asm("bfind.u32 %0, %1;" : "=r"(highest) : "r"(count - 1));
+  return highest + 1;
+}
+
+/// A barrier among `threads` threads of whole warps, which tells whether it held for them all.
+ISOMEM_FN bool named_barrier(int name, int threads, bool holds) {
+  int all;
+  asm volatile(
+      "{ .reg .pred p; setp.ne.s32 p, %3, 0; bar.red.and.pred p, %1, %2, p; selp.s32 %0, 1, 0, p; }"
+      : "=r"(all)
+      : "r"(name), "r"(threads), "r"(static_cast<int>(holds))
+      : "memory");
+  return all != 0;
+}
+
 /// Bits `shift` to `shift + 31` of the 64-bit number `high:low`.
 ISOMEM_FN uint32_t funnel_shift(uint32_t low, uint32_t high, uint32_t shift) {
   uint32_t bits;
@@ -132,11 +221,15 @@ ISOMEM_FN uint32_t funnel_shift(uint32_t low, uint32_t high, uint32_t shift) {
   return bits;
 }
 
-/// Keeps here whatever is computed from a 64-bit value. Otherwise the compiler hoists it out of the
+/// Keeps here whatever is computed from the value. Otherwise the compiler hoists it out of the
 /// caller's loops, and holds it in registers that the caller needs.
 template <class T>
 ISOMEM_FN void pin(T& value) {
-  asm volatile("" : "+l"(value));
+  if constexpr (sizeof(T) == 8) {
+    asm volatile("" : "+l"(value));
+  } else {
+    asm volatile("" : "+r"(value));
+  }
 }
 
 /// Whether it holds for this lane and those that happen to run in step with it.
@@ -153,6 +246,13 @@ ISOMEM_FN uint32_t ticks() {
 ISOMEM_FN void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Lets such a successor be launched.
+ISOMEM_FN void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -30,11 +30,16 @@ ISOMEM_FN int first_late(const Team& team, const uint32_t* flags, int first, uin
 
 }  // namespace detail
 
+/// Collectives call this once they know that every member has entered, and so that they will finish
+/// whatever else runs. A group that cares overloads it.
+template <class Group>
+ISOMEM_FN void on_all_arrived(const Group& /*group*/) {}
+
 /// Returns once every member has called it. What any thread of a member's group wrote before, in
 /// any PE's memory, every thread of every member's group can then read.
 template <class Group>
 [[nodiscard]] ISOMEM_FN bool barrier(const Group& group, const State& state, const Team& team) {
-  auto* const flags = reinterpret_cast<uint32_t*>(team.scratch);
+  uint32_t* const flags = team.channel->flags;
   // A member's flag in its own memory counts its barriers. That is device state, not an argument,
   // so that a replayed graph advances it. All read it before the sync; one writes it after.
   const auto passed = arch::load<uint32_t>(flags + team.rank);

@@ -8,11 +8,15 @@
 
 namespace isomem::core {
 
-/// Where a copy goes. Other sinks write each word to several places of equal alignment.
+/// Where a copy goes. Other sinks have several places of equal alignment, or other instructions.
 struct OnePlace {
+  template <class Write>
+  ISOMEM_FN void for_each_place(char* to, Write write) const {
+    write(to);
+  }
   template <class W>
-  ISOMEM_FN void store(char* to, W word) const {
-    arch::store(to, word);
+  ISOMEM_FN void store(char* place, W word) const {
+    arch::store(place, word);
   }
 };
 
@@ -31,8 +35,9 @@ struct AlignedReader {
 };
 
 /// Reads vectors that start `shift` bits past a multiple of 4, as the five words around each.
+template <int batch_size>
 struct ShiftingReader {
-  static constexpr int batch = 4;
+  static constexpr int batch = batch_size;
   struct Raw {
     uint32_t word[5];
   };
@@ -91,11 +96,13 @@ ISOMEM_FN void copy_vectors(const Group& group, const Sink& sink, const Reader& 
                                     if (k * lanes < room)
                                       raw[k] = reader.read(from + 16 * lanes * k);
                                   }
-                                  ISOMEM_UNROLL
-                                  for (int k = 0; k < Reader::batch; ++k) {
-                                    if (k * lanes < room)
-                                      sink.store(to + 16 * lanes * k, reader.finish(raw[k]));
-                                  }
+                                  sink.for_each_place(to, [&](char* place) {
+                                    ISOMEM_UNROLL
+                                    for (int k = 0; k < Reader::batch; ++k) {
+                                      if (k * lanes < room)
+                                        sink.store(place + 16 * lanes * k, reader.finish(raw[k]));
+                                    }
+                                  });
                                 });
 }
 
@@ -113,17 +120,19 @@ struct Grain {
 
   template <class Sink>
   ISOMEM_FN void store(const Sink& sink, char* to, uint32_t grain) const {
-    if ((grain & 8) != 0) sink.store(to, bits);
-    if ((grain & 4) != 0) sink.store(to, static_cast<uint32_t>(bits));
-    if ((grain & 2) != 0) sink.store(to, static_cast<uint16_t>(bits));
-    if ((grain & 1) != 0) sink.store(to, static_cast<uint8_t>(bits));
+    sink.for_each_place(to, [&](char* place) {
+      if ((grain & 8) != 0) sink.store(place, bits);
+      if ((grain & 4) != 0) sink.store(place, static_cast<uint32_t>(bits));
+      if ((grain & 2) != 0) sink.store(place, static_cast<uint16_t>(bits));
+      if ((grain & 1) != 0) sink.store(place, static_cast<uint8_t>(bits));
+    });
   }
 };
 
 }  // namespace detail
 
-/// Copies any number of bytes between any addresses, touching nothing outside either range. An
-/// aligned element of up to 8 bytes is never written in pieces, so a peer may poll it.
+/// Copies any number of bytes between any addresses, touching nothing outside either range. No
+/// store is narrower than the addresses and the length allow.
 template <class Group, class Sink = OnePlace>
 ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t bytes,
                     const Sink& sink = {}) {
@@ -141,7 +150,10 @@ ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t b
     const uint32_t mine = odd_job < bytes ? grain : 0;
     Grain word;
     word.load(from + odd_job, mine);
-    if (mine == 16) sink.store(to + odd_job, arch::load<Vector>(from + odd_job));
+    if (mine == 16) {
+      const auto vector = arch::load<Vector>(from + odd_job);
+      sink.for_each_place(to + odd_job, [&](char* place) { sink.store(place, vector); });
+    }
     word.store(sink, to + odd_job, mine);
     return;
   }
@@ -177,8 +189,9 @@ ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t b
   if (skew == 0) {
     copy_vectors(group, sink, AlignedReader{}, to + head, from + head, vectors);
   } else {
-    copy_vectors(group, sink, ShiftingReader{8 * (skew & 3)}, to + head, from + head - (skew & 3),
-                 vectors);
+    // Other sinks need the registers, and spend their time on stores.
+    copy_vectors(group, sink, ShiftingReader<is_same<Sink, OnePlace> ? 4 : 3>{8 * (skew & 3)},
+                 to + head, from + head - (skew & 3), vectors);
   }
 }
 

@@ -2,7 +2,8 @@
 //
 // A group has a `rank()` and a `size()`; `sync()` is a barrier that orders its members' memory
 // accesses; `all(x)` is the same barrier and tells whether x held for every member. `lanes` is how
-// many consecutive ranks should touch consecutive addresses.
+// many consecutive ranks should touch consecutive addresses, and `typical_size` what the cost model
+// takes its size to be.
 #pragma once
 
 #include "isomem/core/arch.h"
@@ -11,6 +12,7 @@ namespace isomem::core {
 
 struct Thread {
   static constexpr int lanes = 1;
+  static constexpr int typical_size = 1;
   ISOMEM_FN static int rank() { return 0; }
   ISOMEM_FN static int size() { return 1; }
   ISOMEM_FN static void sync() {}
@@ -21,6 +23,7 @@ struct Thread {
 
 struct Block {
   static constexpr int lanes = 32;
+  static constexpr int typical_size = 256;
   ISOMEM_FN static int rank() {
     return static_cast<int>(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z));
   }
@@ -32,6 +35,7 @@ struct Block {
 /// The last warp of a block may be short.
 struct Warp {
   static constexpr int lanes = 32;
+  static constexpr int typical_size = 32;
   ISOMEM_FN static int rank() { return Block::rank() & 31; }
   ISOMEM_FN static int size() {
     const int from_here = Block::size() - (Block::rank() & ~31);
@@ -42,6 +46,27 @@ struct Warp {
   ISOMEM_FN static bool all(bool holds) {
     sync();  // A vote alone orders no memory.
     return __all_sync(~0U, holds) != 0;
+  }
+};
+
+/// All the blocks of a kernel. Only collectives take it, and they treat it as so many blocks.
+struct Grid {
+  ISOMEM_FN static uint32_t block() {
+    return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+  }
+  ISOMEM_FN static uint32_t blocks() { return gridDim.x * gridDim.y * gridDim.z; }
+};
+
+/// Four whole warps. Each warpgroup of a block takes one named barrier, counting down from 15.
+struct Warpgroup {
+  static constexpr int lanes = 32;
+  static constexpr int typical_size = 128;
+  ISOMEM_FN static int rank() { return Block::rank() & 127; }
+  ISOMEM_FN static int size() { return 128; }
+  ISOMEM_FN static void sync() { all(true); }
+  ISOMEM_FN static bool all(bool holds) {
+    __syncwarp();  // The barrier counts whole warps.
+    return arch::named_barrier(15 - Block::rank() / 128, 128, holds);
   }
 };
 

@@ -16,7 +16,18 @@ struct Mailbox {
   uint32_t exit_request;  ///< Kernel to host: `exit_requested | status`.
   uint64_t stall;         ///< Kernel to host: a `Stall` that has lasted. The host clears it.
 
+  uint64_t refusal;  ///< Kernel to host: a `Refusal`. The host clears it.
+
   static constexpr uint32_t exit_requested = 0x100;
+};
+
+/// A collective that a kernel called with a bad argument.
+struct Refusal {
+  enum class Cause : uint16_t { team = 1, channel, root, operation };
+
+  Cause cause;
+  uint16_t kind;
+  int value;
 };
 
 /// What a long wait is for. It travels as one word, so that many waiters cannot tear it.
@@ -34,6 +45,21 @@ struct Stall {
   }
 };
 
+enum class Algorithm : uint8_t {
+  automatic,
+  packets,
+  two_shot_packets,
+  direct,
+  multicast,  ///< Where the team, the type and the operation allow it; otherwise direct.
+  one_shot_multicast,
+};
+
+/// The settings that collectives heed. They are the same on all PEs.
+struct Tuning {
+  Algorithm algorithm;
+  bool in_rank_order;
+};
+
 /// Written once per init. Whatever changes later is behind a pointer.
 ///
 /// Every PE's symmetric memory lies `stride` bytes after its predecessor's in one address range.
@@ -43,6 +69,7 @@ struct State {
   ptrdiff_t stride;
   char* base;  ///< This PE's symmetric memory: the teams' scratch, then the heap.
   Mailbox* mailbox;
+  Tuning tuning;
 };
 
 }  // namespace isomem::core

@@ -1,0 +1,114 @@
+// Every collective, by whichever algorithm suits it.
+//
+// A member's buffers are touched only between its own entry and return. Reductions combine in the
+// members' order, whatever the algorithm, unless a switch does it. In either case one member works
+// out each element, or all do the same sum, so all get the same bits.
+#pragma once
+
+#include "isomem/core/cost.h"
+#include "isomem/core/direct.h"
+#include "isomem/core/group.h"
+#include "isomem/core/packets.h"
+
+namespace isomem::core {
+
+template <class Group>
+ISOMEM_FN Algorithm choose_algorithm(const State& state, const Team& team, const Collective& c) {
+  if (state.tuning.algorithm != Algorithm::automatic) return state.tuning.algorithm;
+  // The group's real size may differ between members.
+  constexpr cost::Crossovers crossovers = cost::for_one_group<Group>;
+  return cost::choose(c, team.size, crossovers);
+}
+
+/// T is the element type of a reduction, and void for a collective that only moves bytes.
+template <class T, class Group>
+[[nodiscard]] ISOMEM_FN bool run_collective(const Group& group, const State& state,
+                                            const Team& team, const Collective& c,
+                                            Algorithm algorithm) {
+  if (c.kind == Kind::barrier) return barrier(group, state, team);
+  if (c.bytes == 0) return true;
+  const bool by_packets =
+      algorithm <= Algorithm::two_shot_packets && c.bytes <= most_bytes_by_packets;
+  const bool two_shots = algorithm == Algorithm::two_shot_packets;
+  const bool brief = algorithm == Algorithm::packets && is_brief(group, team, c);
+  if constexpr (is_same<T, void>) {
+    if (brief) return move_by_packets<true>(group, state, team, c, false);
+    if (by_packets) return move_by_packets<false>(group, state, team, c, two_shots);
+    return move_directly(group, state, team, c, algorithm >= Algorithm::multicast);
+  } else {
+    if (brief) return reduce_by_packets<T, true>(group, state, team, c, false);
+    if (by_packets) return reduce_by_packets<T, false>(group, state, team, c, two_shots);
+    const bool multicast =
+        algorithm >= Algorithm::multicast && !(state.tuning.in_rank_order && c.op == Op::sum);
+    const bool one_shot =
+        c.kind == Kind::reduce && algorithm == Algorithm::one_shot_multicast && c.dest != c.source;
+    return reduce_directly<T>(group, state, team, c, multicast, one_shot);
+  }
+}
+
+/// A barrier among the `blocks` groups of one PE that share a collective.
+template <class Group>
+[[nodiscard]] ISOMEM_FN bool meet_other_blocks(const Group& group, const State& state,
+                                               const Team& team, uint32_t block, uint32_t blocks) {
+  // The arrivals add up to the top bit, so it flips when the last one comes, and nothing is reset.
+  constexpr uint32_t top = 1U << 31;
+  uint32_t* const count = &team.memory->channel[0].grid_count;
+  group.sync();
+  bool ok = true;
+  if (group.rank() == 0) {
+    arch::fence_release();  // Pairs with the other blocks' acquire below.
+    const uint32_t before =
+        arch::atomic<Amo::add, uint32_t, true>(count, block == 0 ? top - (blocks - 1) : 1);
+    ok = spin(
+        state, count, [&] { return ((arch::poll<uint32_t>(count) ^ before) & top) != 0; },
+        [&] { return state.my_pe; });
+    arch::acquire_polled();
+  }
+  return group.all(ok);
+}
+
+/// One collective by all the blocks of a grid, which must all be resident. The first of them take a
+/// slice each, on the channel of their own number.
+template <class T, class Group>
+[[nodiscard]] ISOMEM_FN bool run_across_blocks(const Group& group, const State& state,
+                                               const Team& team, const Collective& c,
+                                               uint32_t block, uint32_t blocks) {
+  const uint32_t workers = c.kind == Kind::barrier ? 1 : blocks < channels ? blocks : channels;
+  if (!meet_other_blocks(group, state, team, block, blocks)) return false;
+  if (block < workers) {
+    const Collective mine = c.slice(block, slice_length(c.bytes, workers));
+    if (!run_collective<T>(group, state, team.on_channel(block), mine,
+                           choose_algorithm<Group>(state, team, mine)))
+      return false;
+  }
+  return meet_other_blocks(group, state, team, block, blocks);
+}
+
+struct ValueAndLocation {
+  double value;
+  double location;
+};
+
+/// The greatest value, and the least location among the members that have it.
+template <class Group>
+[[nodiscard]] ISOMEM_FN bool reduce_maxloc(const Group& group, const State& state, const Team& team,
+                                           ValueAndLocation* dest, const ValueAndLocation* source,
+                                           size_t count) {
+  const auto reduce = [&](Op op, double& value) {
+    char* const bytes = reinterpret_cast<char*>(&value);
+    return reduce_by_packets<double, false>(Thread{}, state, team,
+                                            {Kind::reduce, op, 0, bytes, bytes, 8, 8}, false);
+  };
+  group.sync();
+  bool ok = true;
+  for (size_t i = 0; ok && i < count && group.rank() == 0; ++i) {
+    ValueAndLocation best = source[i];
+    ok = reduce(Op::max, best.value);
+    if (source[i].value != best.value) best.location = __builtin_huge_val();
+    ok = ok && reduce(Op::min, best.location);
+    dest[i] = best;
+  }
+  return group.all(ok);
+}
+
+}  // namespace isomem::core

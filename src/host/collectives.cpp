@@ -1,0 +1,138 @@
+#include "host/collectives.h"
+
+#include <algorithm>
+
+#include "device/kernels.h"
+#include "host/checks.h"
+#include "host/engines.h"
+#include "host/process.h"
+
+namespace isomem::host {
+namespace {
+
+using core::Algorithm;
+using core::Kind;
+
+size_t divide_up(size_t count, size_t each) { return (count + each - 1) / each; }
+
+int choose_blocks(const Device& device, const core::Collective& c, int members,
+                  Algorithm algorithm) {
+  const bool by_packets = algorithm <= Algorithm::two_shot_packets;
+  const bool handles_every_part = by_packets ? !c.can_slice() || algorithm == Algorithm::packets
+                                             : c.kind != Kind::reduce && !c.has_root();
+  const size_t bytes = c.bytes * (handles_every_part ? members : 1);
+  // Enough that no thread needs a second turn. But blocks that share an SM slow each other's fences
+  // and polls, so they do so only when each has a lot to do.
+  const size_t wanted = divide_up(bytes, device::most_threads * (by_packets ? 4 : 32));
+  const size_t a_lot = by_packets ? 4 * core::inbox_packets : 256 << 10;
+  const size_t resident = size_t{device.least_sms} * (bytes > device.least_sms * a_lot ? 2 : 1);
+  return static_cast<int>(std::min({wanted, resident, size_t{core::channels}}));
+}
+
+/// Everything that it depends on is the same on all members.
+device::Plan plan(const Device& device, const Team& team, const core::Collective& c,
+                  device::Type type) {
+  constexpr auto crossovers = core::cost::crossovers(device::most_threads, core::channels);
+  Algorithm algorithm = device.state.tuning.algorithm;
+  if (algorithm == Algorithm::automatic)
+    algorithm = core::cost::choose(c, team.view.size, crossovers);
+  const int blocks = device.forced_blocks != 0
+                         ? device.forced_blocks
+                         : choose_blocks(device, c, team.view.size, algorithm);
+  // Slices start on whole cache lines.
+  const size_t slice = std::min(c.bytes, round_up(core::slice_length(c.bytes, blocks), 128));
+  return {c, team.view, type, algorithm, static_cast<int>(divide_up(c.bytes, slice)), slice};
+}
+
+void launch(const Device& device, const device::Plan& plan, Stream stream) {
+  if (!plan.collective.reduces())
+    return device.backend->run(device::Collect<void>{plan}, device.state, stream);
+  device::with_type(plan.type, [&]<class T>(T) {
+    device.backend->run(device::Collect<T>{plan}, device.state, stream);
+  });
+}
+
+struct OpenBatch {
+  int depth = 0;
+  Stream stream;
+  device::Batch held{};
+};
+thread_local OpenBatch batch;
+
+/// False if it is not small enough for one block.
+bool hold_back(const Device& device, const Team& team, const core::Collective& c, device::Type type,
+               Stream stream) {
+  // The plan is the one that it would have by itself, so a peer need not batch it alike.
+  const device::Plan planned = plan(device, team, c, type);
+  if (planned.blocks != 1 || planned.algorithm > Algorithm::two_shot_packets ||
+      c.bytes > core::most_bytes_by_packets)
+    return false;
+  if (batch.stream != stream || batch.held.count == device::Batch::capacity) flush_batch();
+  batch.stream = stream;
+  batch.held.plans[batch.held.count++] = planned;
+  return true;
+}
+
+bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
+  const auto distance = [](const void* from, const void* to) {
+    return reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from);
+  };
+  return a_bytes != 0 && b_bytes != 0 && (distance(a, b) < a_bytes || distance(b, a) < b_bytes);
+}
+
+}  // namespace
+
+void check_collective(const Device& device, const Team& team, const core::Collective& c,
+                      size_t width) {
+  const int members = team.view.size;
+  const int rank = team.view.rank;
+  if (c.has_root() && (c.root < 0 || c.root >= members)) {
+    fail("the root is {}; give a rank in the team, from 0 to {}", c.root, members - 1);
+  }
+  const size_t dest_bytes = checked_bytes(c.bytes, c.dest_has_parts() ? members : 1);
+  const size_t source_bytes = checked_bytes(c.bytes, c.source_has_parts() ? members : 1);
+  check_symmetric(device, "dest", c.dest, dest_bytes);
+  if (c.reduces() || c.is_from_root()) {
+    check_symmetric(device, "source", c.source, source_bytes);
+  } else if (c.bytes != 0) {  // Only this PE reads it.
+    check_local("source", c.source, source_bytes);
+    check_reachable(device, "source", c.source);
+  }
+  if (c.reduces()) {
+    check_aligned("dest", c.dest, width);
+    check_aligned("source", c.source, width);
+  }
+  const bool in_place =
+      c.kind != Kind::alltoall && (c.dest_for(rank) == c.source_for(rank) ||
+                                   (c.kind == Kind::reduce_scatter && c.dest == c.source));
+  if (!in_place && overlap(c.dest, dest_bytes, c.source, source_bytes)) {
+    fail("dest and source overlap, and are not exactly in place; give separate buffers");
+  }
+}
+
+void queue_collective(const Device& device, const Team& team, const core::Collective& c,
+                      device::Type type, Stream stream) {
+  if (c.bytes == 0) return;
+  const bool by_engines = stream && team.copy_engines && !c.reduces();
+  if (stream && !by_engines && batch.depth > 0 && hold_back(device, team, c, type, stream)) return;
+  flush_batch();
+  if (by_engines) return move_by_engines(device, team, c, stream);
+  launch(device, plan(device, team, c, type), stream);
+}
+
+void begin_batch() { ++batch.depth; }
+
+void end_batch() {
+  if (batch.depth == 0) fail("no batch is open in this thread; call isomem_batch_begin first");
+  if (--batch.depth == 0) flush_batch();
+}
+
+void flush_batch() {
+  if (batch.held.count == 0) return;
+  const Device& device = runtime().device();
+  const device::Command command = batch.held;
+  batch.held.count = 0;
+  device.backend->run(command, device.state, batch.stream);
+}
+
+}  // namespace isomem::host

@@ -1,0 +1,71 @@
+#include "host/multicast.h"
+
+#include <algorithm>
+
+namespace isomem::host {
+
+MulticastAlias::MulticastAlias(bootstrap::Control& control, Memory& memory, const Space& space,
+                               std::vector<int> members)
+    : control_(control), memory_(memory), space_(space), members_(std::move(members)) {
+  control.all_or_none(members_, [&] { range_ = memory.reserve(space.buffers_offset()); });
+}
+
+void MulticastAlias::cover(size_t offset, size_t bytes) {
+  const int maker = members_.front();
+  std::unique_ptr<MulticastPiece> piece;
+  Fd shared;
+  control_.all_or_none(members_, [&] {
+    if (control_.rank() != maker) return;
+    piece = memory_.multicast(members_.size(), bytes, {});
+    shared = piece->share();
+  });
+  control_.all_or_none(members_, [&] {
+    shared = control_.links().broadcast(members_, maker, std::move(shared));
+    if (!piece) piece = memory_.multicast(members_.size(), bytes, shared);
+    piece->join();
+  });
+  // Binding blocks until all have joined, so it waits for the agreement that they have.
+  control_.all_or_none(members_, [&] {
+    std::vector<char*> copies;
+    copies.reserve(members_.size());
+    for (const int pe : members_) copies.push_back(space_.address(pe, offset));
+    piece->bind(space_.own_piece(offset), range_.get() + offset, std::move(copies));
+  });
+  pieces_.push_back(std::move(piece));
+  end_ = offset + bytes;
+}
+
+void check_multicast(bootstrap::Control& control, Backend& backend, const Space& space,
+                     const core::State& state, size_t piece_bytes) {
+  const auto everyone = control.everyone();
+  MulticastAlias alias(control, backend.memory(), space, {everyone.begin(), everyone.end()});
+  alias.cover(0, piece_bytes);
+
+  // Each PE has the switch add up everyone's first vector, and store the sum in its own slot on
+  // all.
+  using Floats = std::array<float, 4>;
+  const auto rank = static_cast<float>(state.my_pe);
+  const auto count = static_cast<float>(state.n_pes);
+  std::vector<Floats> vectors(1 + everyone.size());
+  const size_t bytes = vectors.size() * sizeof(Floats);
+  vectors[0] = {1, -2, rank, 0.5};
+  control.all_or_none(everyone, [&] {
+    backend.copy(state.base, vectors.data(), bytes, {});
+    backend.quiet();
+  });
+  control.all_or_none(everyone, [&] {
+    char* const first = state.base + alias.distance();
+    const device::MulticastProbe probe{first + (1 + state.my_pe) * sizeof(Floats), first};
+    if (!backend.try_run(probe, state, std::chrono::seconds(5)))
+      fail("its self-check did not finish");
+  });
+  control.all_or_none(everyone, [&] {
+    const auto* const seen =
+        static_cast<const Floats*>(backend.view(state.base, bytes, vectors.data(), {}));
+    const Floats sum{count, -2 * count, count * (count - 1) / 2, count / 2};
+    if (std::count(seen + 1, seen + vectors.size(), sum) != state.n_pes)
+      fail("its self-check gave a wrong sum");
+  });
+}
+
+}  // namespace isomem::host

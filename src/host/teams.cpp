@@ -1,0 +1,160 @@
+#include "host/teams.h"
+
+#include <algorithm>
+
+#include "common/log.h"
+
+namespace isomem::host {
+namespace {
+
+/// The scratch of the predefined teams, and the table of teams after it, are one piece.
+constexpr size_t first_piece_bytes = core::TeamTable::offset + core::team_bytes;
+static_assert(sizeof(core::TeamTable) <= core::team_bytes &&
+              first_piece_bytes <= NVSHMEM_TEAMS_MIN * core::team_bytes);
+
+/// A switch has few multicast groups, and other libraries need some too.
+constexpr int last_multicast_handle = NVSHMEM_TEAMS_MIN + 15;
+
+core::Membership membership_of(const std::vector<int>& members, int pe) {
+  const int stride = members.size() > 1 ? members[1] - members[0] : 1;
+  const auto breaks_stride = [&](int a, int b) { return b - a != stride; };
+  return {static_cast<int>(members.size()),
+          static_cast<int>(std::ranges::find(members, pe) - members.begin()), members[0],
+          std::ranges::adjacent_find(members, breaks_stride) == members.end() ? stride : 0};
+}
+
+void warn_of_multicast(const std::vector<int>& members, int pe, const SharedError& error) {
+  if (pe == members.front()) say("going on without multicast, which failed {}", error.what());
+}
+
+}  // namespace
+
+Teams::Teams(bootstrap::Control& control, Backend& backend, Space& space, const Heap& heap,
+             const core::State& state, bool copy_engines, bool multicast)
+    : control_(control),
+      backend_(backend),
+      space_(space),
+      heap_(heap),
+      state_(state),
+      copy_engines_(copy_engines),
+      multicast_(multicast) {
+  const std::vector<int> everyone(control.everyone().begin(), control.everyone().end());
+  space.provide(everyone, 0, first_piece_bytes);
+  try {
+    if (multicast) check_multicast(control, backend, space, state, first_piece_bytes);
+  } catch (const SharedError& error) {
+    warn_of_multicast(everyone, state.my_pe, error);
+    multicast_ = false;
+  }
+  control.all_or_none(everyone, [&] {
+    backend.zero(state.base + core::TeamTable::offset, core::team_bytes);
+    // The job is one node, all of whose PEs map each other.
+    for (const int handle : {NVSHMEM_TEAM_WORLD, NVSHMEM_TEAM_SHARED, NVSHMEMX_TEAM_NODE}) {
+      install(handle, everyone, NVSHMEM_TEAM_CONFIG_INITIALIZER);
+    }
+    install(NVSHMEMX_TEAM_SAME_MYPE_NODE, {state.my_pe}, NVSHMEM_TEAM_CONFIG_INITIALIZER);
+  });
+}
+
+Team* Teams::find(int handle) const {
+  return handle < 0 || handle >= core::most_teams ? nullptr : teams_[handle].get();
+}
+
+Team& Teams::at(int handle) const {
+  if (Team* const team = find(handle)) return *team;
+  fail(
+      "this PE has no team {}; a split gives NVSHMEM_TEAM_INVALID to those it leaves out, and they "
+      "must not use it",
+      handle);
+}
+
+void* Teams::multicast_pointer(int handle, const void* address) const {
+  if (!aliased_.contains(handle)) return nullptr;
+  const auto& alias = aliased_.at(handle)->alias;
+  const size_t offset = Space::heap_offset + heap_.offset_of(address);
+  return alias && offset < alias->end() ? state_.base + alias->distance() + offset : nullptr;
+}
+
+int Teams::create(std::vector<int> members, const nvshmem_team_config_t& config) {
+  const int handle = agree_on_handle(members);
+  space_.provide(members, handle * core::team_bytes, core::team_bytes);
+  // Nobody may use the team until everybody's scratch is clean.
+  control_.all_or_none(members, [&] { install(handle, members, config); });
+  extend_multicast(handle);
+  return handle;
+}
+
+/// The lowest that is free on every member.
+int Teams::agree_on_handle(const std::vector<int>& members) {
+  for (uint64_t handle = NVSHMEM_TEAMS_MIN;;) {
+    while (find(static_cast<int>(handle)) != nullptr) ++handle;
+    const auto offers = control_.gather(members, "making a team", {handle});
+    const auto [lowest, highest] =
+        std::ranges::minmax(offers, {}, [](const auto& offer) { return offer.values[0]; });
+    handle = highest.values[0];
+    if (handle == core::most_teams) {
+      throw SharedError(NVSHMEMX_ERROR_OUT_OF_MEMORY,
+                        fmt::format("there can be only {} teams; destroy some", core::most_teams));
+    }
+    if (lowest.values[0] == handle) return static_cast<int>(handle);
+  }
+}
+
+void Teams::install(int handle, std::vector<int> members, const nvshmem_team_config_t& config) {
+  const core::Team view = core::make_team(state_, handle, membership_of(members, state_.my_pe));
+  backend_.zero(view.memory, core::team_bytes);
+  if (view.stride == 0)
+    backend_.copy(view.memory->members, members.data(), members.size() * sizeof(int), {});
+  write<core::Membership>(core::team_table(state_)->membership + handle, view);
+
+  if (multicast_ && members.size() > 1 && handle <= last_multicast_handle) {
+    const auto twin = std::ranges::find_if(
+        aliased_, [&](const auto& entry) { return at(entry.first).members == members; });
+    aliased_[handle] = twin != aliased_.end() ? twin->second : std::make_shared<Aliased>();
+  }
+  teams_[handle] = std::make_unique<Team>(Team{std::move(members), view, config, copy_engines_});
+}
+
+void Teams::destroy(int handle) {
+  if (handle < NVSHMEM_TEAMS_MIN)
+    fail("team {} is predefined; destroy only teams that were made by a split or an init", handle);
+  const Team& team = at(handle);
+  // Its scratch goes to the next team, so no member may still be running a collective in it.
+  backend_.synchronize();
+  control_.agree(team.members, "nvshmem_team_destroy",
+                 {{"the team", static_cast<uint64_t>(handle)}});
+  write(core::team_table(state_)->membership + handle, {});
+  if (aliased_.erase(handle) != 0) write(core::team_table(state_)->multicast + handle, {});
+  teams_[handle].reset();
+}
+
+void Teams::follow_heap() {
+  if (std::exchange(heap_pieces_, heap_.pieces().size()) == heap_.pieces().size()) return;
+  // In the order of their handles, which all PEs share, so that none waits for another in a circle.
+  for (const auto& [handle, aliased] : aliased_) extend_multicast(handle);
+}
+
+void Teams::extend_multicast(int handle) {
+  if (!aliased_.contains(handle)) return;
+  auto& [alias, stopped] = *aliased_.at(handle);
+  const std::vector<int>& members = at(handle).members;
+  try {
+    if (!alias && !stopped) alias.emplace(control_, backend_.memory(), space_, members);
+    for (const auto& [offset, bytes] : heap_.pieces()) {
+      if (!stopped && offset >= alias->end()) alias->cover(offset, bytes);
+    }
+  } catch (const SharedError& error) {
+    // Kernels may be using what is covered already, so that stays.
+    warn_of_multicast(members, state_.my_pe, error);
+    stopped = true;
+  }
+  if (alias) write(core::team_table(state_)->multicast + handle, {alias->distance(), alias->end()});
+}
+
+template <class T>
+void Teams::write(T* on_device, const T& value) {
+  backend_.copy(on_device, &value, sizeof(T), {});
+  backend_.quiet();
+}
+
+}  // namespace isomem::host

@@ -1,0 +1,68 @@
+// This PE's teams. A team's handle is the same on all its members, and says where its scratch is.
+#pragma once
+
+#include <array>
+#include <set>
+
+#include "host/heap.h"
+#include "host/multicast.h"
+#include "host/settings.h"
+
+namespace isomem::host {
+
+struct Team {
+  std::vector<int> members;
+  core::Team view;  ///< For commands. Its pointers are the device's.
+  nvshmem_team_config_t config;
+  bool copy_engines;
+  mutable std::shared_ptr<char> staging{};  ///< For copy engines. Made when first needed.
+};
+
+/// Its calls, but for the two look-ups, are made under the lock for collectives.
+class Teams {
+ public:
+  /// Collective. Makes the predefined teams. With `multicast`, every PE has it.
+  Teams(bootstrap::Control& control, Backend& backend, Space& space, const Heap& heap,
+        const core::State& state, bool copy_engines, bool multicast);
+
+  /// Null if there is none.
+  Team* find(int handle) const;
+  /// Throws if there is none.
+  Team& at(int handle) const;
+
+  /// Null unless the team has a multicast alias of that heap address.
+  void* multicast_pointer(int handle, const void* address) const;
+
+  /// Collective over the members.
+  int create(std::vector<int> members, const nvshmem_team_config_t& config);
+  void destroy(int handle);
+
+  /// Collective. Extends multicast to what the heap has grown by.
+  void follow_heap();
+
+ private:
+  /// Teams with the same members share one.
+  struct Aliased {
+    std::optional<MulticastAlias> alias;
+    bool stopped = false;
+  };
+
+  int agree_on_handle(const std::vector<int>& members);
+  void install(int handle, std::vector<int> members, const nvshmem_team_config_t& config);
+  void extend_multicast(int handle);
+  template <class T>
+  void write(T* on_device, const T& value);
+
+  bootstrap::Control& control_;
+  Backend& backend_;
+  Space& space_;
+  const Heap& heap_;
+  core::State state_;
+  bool copy_engines_;
+  bool multicast_;
+  size_t heap_pieces_ = 0;
+  std::array<std::unique_ptr<Team>, core::most_teams> teams_;
+  std::map<int, std::shared_ptr<Aliased>> aliased_;
+};
+
+}  // namespace isomem::host
