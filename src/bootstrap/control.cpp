@@ -70,8 +70,10 @@ std::vector<int> Control::convene(uint64_t key, int index, int count,
   if (complete) gather(members, "forming a team", {});
   board_.stop_seeking();
   if (!complete) {
-    fail("only PE {} of the {} members came within {:g} s; all must call it with one uniqueid",
-         fmt::join(members, ", "), count, patience.count() / 1e3);
+    fail(
+        "only PE {} of the {} members came within {:g} s; all must call it with one uniqueid and "
+        "size",
+        fmt::join(members, ", "), count, patience.count() / 1e3);
   }
   const auto records = gather(members, "forming a team",
                               {static_cast<uint64_t>(index), static_cast<uint64_t>(count)});

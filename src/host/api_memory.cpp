@@ -3,6 +3,7 @@
 
 #include "common/log.h"
 #include "host/checks.h"
+#include "host/collectives.h"
 #include "host/process.h"
 #include "nvshmem.h"
 
@@ -90,6 +91,7 @@ void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int /*flags*
 int nvshmemx_buffer_unregister_symmetric(void* address, size_t /*size*/) try {
   if (is_exiting()) return NVSHMEMX_SUCCESS;
   const Device& device = runtime().device();
+  flush_batch();
   device.backend->synchronize();  // A kernel that touched it afterwards would fault.
   const HeapCall in(__func__, {{"the heap offset", device.heap->offset_of(address)}});
   device.buffers->remove(address);

@@ -101,15 +101,18 @@ int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_
   const int width = std::min(xrange, size);
   const int x = whole.view.rank % width;
   const int row = whole.view.rank - x;
-  // A failure in one row or column fails the call on all.
-  in.control.all_or_none(whole.members, [&] {
-    *x_team =
-        split(in, __func__, whole, {row, 1, std::min(width, size - row)}, masked(x_config, x_mask));
-  });
-  in.control.all_or_none(whole.members, [&] {
-    *y_team = split(in, __func__, whole, {x, width, (size - x + width - 1) / width},
-                    masked(y_config, y_mask));
-  });
+  const auto make = [&, call = __func__](nvshmem_team_t* team, Run run,
+                                         const nvshmem_team_config_t& config) {
+    in.control.all_or_none(whole.members, [&] { *team = split(in, call, whole, run, config); });
+  };
+  try {
+    make(x_team, {row, 1, std::min(width, size - row)}, masked(x_config, x_mask));
+    make(y_team, {x, width, (size - x + width - 1) / width}, masked(y_config, y_mask));
+  } catch (const SharedError&) {  // A failure in one row or column fails the call on all.
+    for (nvshmem_team_t* team : {x_team, y_team})
+      in.device.teams->forget(std::exchange(*team, NVSHMEM_TEAM_INVALID));
+    throw;
+  }
   return NVSHMEMX_SUCCESS;
 } catch (...) {
   return report_call(__func__);
@@ -134,8 +137,9 @@ int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long
          n_pes());
   }
   const CollectiveCall in;
-  const auto members =
-      in.control.convene(config->uniqueid + 1, my_index, npes, runtime().settings().init_timeout);
+  // PEs that disagree on the size must not find each other.
+  const uint64_t key = config->uniqueid << 11 | npes;
+  const auto members = in.control.convene(key, my_index, npes, runtime().settings().init_timeout);
   *team =
       in.device.teams->create(members, masked(config, mask | NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID));
   return NVSHMEMX_SUCCESS;

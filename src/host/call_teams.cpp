@@ -34,9 +34,13 @@ int Call::translate_pe(int from, int member, int to) {
 void* Call::multicast_ptr(int team, const void* address) {
   const Device& device = runtime().device();
   // The CPU backend's emulated addresses are of no use to a program.
-  if (!device.backend->device() || !device.heap->contains(address, 1)) return nullptr;
-  const auto lock = runtime().lock_collectives();
-  return device.teams->multicast_pointer(team, address);
+  if (!device.backend->device() || !device.teams->find(team) || !device.heap->contains(address, 1))
+    return nullptr;
+  // The device's table needs no lock, which a thread in a barrier might hold.
+  core::Multicast alias{};
+  device.backend->view(core::team_table(device.state)->multicast + team, sizeof(alias), &alias, {});
+  const size_t offset = Space::heap_offset + device.heap->offset_of(address);
+  return offset < alias.bytes ? device.state.base + alias.distance + offset : nullptr;
 }
 
 void Call::barrier_all() const { meet(runtime().set_up_device().teams->at(NVSHMEM_TEAM_WORLD)); }

@@ -105,7 +105,8 @@ void check_collective(const Device& device, const Team& team, const core::Collec
   const bool in_place =
       c.kind != Kind::alltoall && (c.dest_for(rank) == c.source_for(rank) ||
                                    (c.kind == Kind::reduce_scatter && c.dest == c.source));
-  if (!in_place && overlap(c.dest, dest_bytes, c.source, source_bytes)) {
+  const bool uses_both = rank == c.root || (c.kind != Kind::scatter && c.kind != Kind::gather);
+  if (uses_both && !in_place && overlap(c.dest, dest_bytes, c.source, source_bytes)) {
     fail("dest and source overlap, and are not exactly in place; give separate buffers");
   }
 }

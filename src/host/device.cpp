@@ -71,7 +71,8 @@ Device::Device(Control& control, const Settings& settings) {
   }
   forced_blocks = settings.forced.blocks;
   space = std::make_unique<Space>(control, backend->memory(), capacity);
-  heap = std::make_unique<Heap>(control, *space, step, limit);
+  // Each piece of the heap takes a multicast group for each team.
+  heap = std::make_unique<Heap>(control, *space, step, multicast, limit);
   buffers = std::make_unique<Buffers>(control, *space);
   state = {control.rank(),          static_cast<int>(everyone.size()),
            space->stride(),         space->base(),

@@ -41,15 +41,21 @@ void move_by_engines(const Device& device, const Team& team, const core::Collect
                      Stream stream) {
   const int rank = team.view.rank;
   meet(device, team, 0, stream);
-  for (int distance = team.view.size - 1; distance >= 0; --distance) {
-    const int member = team.view.after(distance);
-    const int pe = team.members[member];
-    char* const dest = core::on_pe(device.state, c.dest_for(rank), pe);
-    if (!c.has_data(rank, member) || dest == c.source_for(member)) continue;
-    if (device.shares_gpu[pe]) {
-      copy_through_host(device, team, dest, c.source_for(member), c.bytes, stream);
-    } else {
-      device.backend->copy(dest, c.source_for(member), c.bytes, stream);
+  const auto copy = [&](char* dest, const char* source, int pe) {
+    if (dest == source) return;
+    if (device.shares_gpu[pe])
+      return copy_through_host(device, team, dest, source, c.bytes, stream);
+    device.backend->copy(dest, source, c.bytes, stream);
+  };
+  if (c.kind == core::Kind::scatter) {  // In place, only the receiver knows where its part goes.
+    copy(c.dest, core::on_pe(device.state, c.source_for(rank), team.members[c.root]),
+         team.members[c.root]);
+  } else {
+    for (int distance = team.view.size - 1; distance >= 0; --distance) {
+      const int member = team.view.after(distance);
+      const int pe = team.members[member];
+      if (c.has_data(rank, member))
+        copy(core::on_pe(device.state, c.dest_for(rank), pe), c.source_for(member), pe);
     }
   }
   meet(device, team, 1, stream);

@@ -2,11 +2,12 @@
 
 namespace isomem::host {
 
-Heap::Heap(bootstrap::Control& control, Space& space, size_t step, size_t limit)
+Heap::Heap(bootstrap::Control& control, Space& space, size_t step, bool few_pieces, size_t limit)
     : control_(control),
       space_(space),
       base_(space.base() + Space::heap_offset),
       step_(round_up(step, Memory::granule)),
+      few_pieces_(few_pieces),
       limit_(limit),
       allocator_(SIZE_MAX / 4) {}
 
@@ -37,11 +38,12 @@ void Heap::grow_to(size_t size) {
     size_ += bytes;
   };
   const size_t least = round_up(size - size_, Memory::granule);
+  const size_t ample = round_up(std::max(least, few_pieces_ ? size_ / 2 : 0), step_);
   try {
-    grow_by(round_up(least, step_));
+    grow_by(ample);
   } catch (const SharedError&) {
-    if (least % step_ == 0) throw;
-    grow_by(least);  // The last of the memory may be less than a step.
+    if (least == ample) throw;
+    grow_by(least);  // The last of the memory may be less than that.
   }
 }
 

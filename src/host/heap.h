@@ -10,8 +10,9 @@ namespace isomem::host {
 
 class Heap {
  public:
-  /// `step` is the same on all PEs. `limit` need not be.
-  Heap(bootstrap::Control& control, Space& space, size_t step, size_t limit);
+  /// `step` and `few_pieces` are the same on all PEs. `limit` need not be. With `few_pieces`, the
+  /// heap grows by at least half its size.
+  Heap(bootstrap::Control& control, Space& space, size_t step, bool few_pieces, size_t limit);
 
   /// Every PE makes the same calls, and gets the same offset. When memory runs out on any, all
   /// throw a SharedError and the heap is as it was.
@@ -38,6 +39,7 @@ class Heap {
   Space& space_;
   char* base_;
   size_t step_;
+  bool few_pieces_;
   size_t limit_;
   std::atomic<size_t> size_ = 0;
   std::vector<std::pair<size_t, size_t>> pieces_;

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace isomem::host {
+namespace {
+
+/// A switch has about 128 groups, and other libraries need some too.
+constexpr size_t most_groups = 24;
+size_t groups_in_use = 0;
+
+}  // namespace
+
+MulticastAlias::~MulticastAlias() { groups_in_use -= pieces_.size(); }
 
 MulticastAlias::MulticastAlias(bootstrap::Control& control, Memory& memory, const Space& space,
                                std::vector<int> members)
@@ -15,6 +24,7 @@ void MulticastAlias::cover(size_t offset, size_t bytes) {
   std::unique_ptr<MulticastPiece> piece;
   Fd shared;
   control_.all_or_none(members_, [&] {
+    if (groups_in_use == most_groups) fail("it has used its share of {} groups", most_groups);
     if (control_.rank() != maker) return;
     piece = memory_.multicast(members_.size(), bytes, {});
     shared = piece->share();
@@ -32,14 +42,16 @@ void MulticastAlias::cover(size_t offset, size_t bytes) {
     piece->bind(space_.own_piece(offset), range_.get() + offset, std::move(copies));
   });
   pieces_.push_back(std::move(piece));
+  ++groups_in_use;
   end_ = offset + bytes;
 }
 
 void check_multicast(bootstrap::Control& control, Backend& backend, const Space& space,
                      const core::State& state, size_t piece_bytes) {
   const auto everyone = control.everyone();
-  MulticastAlias alias(control, backend.memory(), space, {everyone.begin(), everyone.end()});
-  alias.cover(0, piece_bytes);
+  auto alias = std::make_unique<MulticastAlias>(control, backend.memory(), space,
+                                                std::vector(everyone.begin(), everyone.end()));
+  alias->cover(0, piece_bytes);
 
   // Each PE has the switch add up everyone's first vector, and store the sum in its own slot on
   // all.
@@ -54,10 +66,11 @@ void check_multicast(bootstrap::Control& control, Backend& backend, const Space&
     backend.quiet();
   });
   control.all_or_none(everyone, [&] {
-    char* const first = state.base + alias.distance();
+    char* const first = state.base + alias->distance();
     const device::MulticastProbe probe{first + (1 + state.my_pe) * sizeof(Floats), first};
-    if (!backend.try_run(probe, state, std::chrono::seconds(5)))
-      fail("its self-check did not finish");
+    if (backend.try_run(probe, state, std::chrono::seconds(5))) return;
+    std::ignore = alias.release();  // The probe may still be using it.
+    fail("its self-check did not finish; NVSHMEM_DISABLE_NVLS=1 skips it");
   });
   control.all_or_none(everyone, [&] {
     const auto* const seen =

@@ -12,6 +12,10 @@ class MulticastAlias {
   MulticastAlias(bootstrap::Control& control, Memory& memory, const Space& space,
                  std::vector<int> members);
 
+  MulticastAlias(const MulticastAlias&) = delete;
+  MulticastAlias& operator=(const MulticastAlias&) = delete;
+  ~MulticastAlias();
+
   /// Adds the piece of the space at `offset`.
   void cover(size_t offset, size_t bytes);
 

@@ -12,9 +12,6 @@ constexpr size_t first_piece_bytes = core::TeamTable::offset + core::team_bytes;
 static_assert(sizeof(core::TeamTable) <= core::team_bytes &&
               first_piece_bytes <= NVSHMEM_TEAMS_MIN * core::team_bytes);
 
-/// A switch has few multicast groups, and other libraries need some too.
-constexpr int last_multicast_handle = NVSHMEM_TEAMS_MIN + 15;
-
 core::Membership membership_of(const std::vector<int>& members, int pe) {
   const int stride = members.size() > 1 ? members[1] - members[0] : 1;
   const auto breaks_stride = [&](int a, int b) { return b - a != stride; };
@@ -24,7 +21,9 @@ core::Membership membership_of(const std::vector<int>& members, int pe) {
 }
 
 void warn_of_multicast(const std::vector<int>& members, int pe, const SharedError& error) {
-  if (pe == members.front()) say("going on without multicast, which failed {}", error.what());
+  static bool has_warned = false;
+  if (pe == members.front() && !std::exchange(has_warned, true))
+    say("going on without multicast, which failed {}", error.what());
 }
 
 }  // namespace
@@ -68,18 +67,16 @@ Team& Teams::at(int handle) const {
       handle);
 }
 
-void* Teams::multicast_pointer(int handle, const void* address) const {
-  if (!aliased_.contains(handle)) return nullptr;
-  const auto& alias = aliased_.at(handle)->alias;
-  const size_t offset = Space::heap_offset + heap_.offset_of(address);
-  return alias && offset < alias->end() ? state_.base + alias->distance() + offset : nullptr;
-}
-
 int Teams::create(std::vector<int> members, const nvshmem_team_config_t& config) {
   const int handle = agree_on_handle(members);
   space_.provide(members, handle * core::team_bytes, core::team_bytes);
   // Nobody may use the team until everybody's scratch is clean.
-  control_.all_or_none(members, [&] { install(handle, members, config); });
+  try {
+    control_.all_or_none(members, [&] { install(handle, members, config); });
+  } catch (const SharedError&) {
+    forget(handle);
+    throw;
+  }
   extend_multicast(handle);
   return handle;
 }
@@ -107,7 +104,7 @@ void Teams::install(int handle, std::vector<int> members, const nvshmem_team_con
     backend_.copy(view.memory->members, members.data(), members.size() * sizeof(int), {});
   write<core::Membership>(core::team_table(state_)->membership + handle, view);
 
-  if (multicast_ && members.size() > 1 && handle <= last_multicast_handle) {
+  if (multicast_ && members.size() > 1) {
     const auto twin = std::ranges::find_if(
         aliased_, [&](const auto& entry) { return at(entry.first).members == members; });
     aliased_[handle] = twin != aliased_.end() ? twin->second : std::make_shared<Aliased>();
@@ -123,9 +120,14 @@ void Teams::destroy(int handle) {
   backend_.synchronize();
   control_.agree(team.members, "nvshmem_team_destroy",
                  {{"the team", static_cast<uint64_t>(handle)}});
-  write(core::team_table(state_)->membership + handle, {});
-  if (aliased_.erase(handle) != 0) write(core::team_table(state_)->multicast + handle, {});
+  forget(handle);
+}
+
+void Teams::forget(int handle) {
+  if (find(handle) == nullptr) return;
   teams_[handle].reset();
+  if (aliased_.erase(handle) != 0) write(core::team_table(state_)->multicast + handle, {});
+  write(core::team_table(state_)->membership + handle, {});
 }
 
 void Teams::follow_heap() {

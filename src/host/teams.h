@@ -30,12 +30,11 @@ class Teams {
   /// Throws if there is none.
   Team& at(int handle) const;
 
-  /// Null unless the team has a multicast alias of that heap address.
-  void* multicast_pointer(int handle, const void* address) const;
-
   /// Collective over the members.
   int create(std::vector<int> members, const nvshmem_team_config_t& config);
   void destroy(int handle);
+  /// For a team that no member has used. Not collective.
+  void forget(int handle);
 
   /// Collective. Extends multicast to what the heap has grown by.
   void follow_heap();

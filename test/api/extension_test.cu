@@ -151,6 +151,20 @@ TEST_CASE("a batch keeps the order of its collectives and of the calls among the
   CHECK(other.read()[0] == 1.5 * (n_pes() - 1));
 }
 
+TEST_CASE("scatter and gather work in place", "[algorithm]") {
+  const size_t count = GENERATE(3, 20000);
+  const Symmetric<int> data(me() == 0 ? ramp(1, count * n_pes())
+                                      : std::vector<int>(count * n_pes()));
+  int* const part = data + me() * count;
+  const int last = n_pes() - 1;
+  CHECK(nvshmemx_int_scatter_on_stream(NVSHMEM_TEAM_WORLD, part, data, count, 0, test_stream()) ==
+        0);
+  CHECK(nvshmemx_int_gather_on_stream(NVSHMEM_TEAM_WORLD, data, part, count, last, test_stream()) ==
+        0);
+  settle();
+  if (me() == last) CHECK(data.read() == ramp(1, count * n_pes()));
+}
+
 TEST_CASE("a batch of small collectives is one launch", "[gpu]") {
   const Symmetric<int> data(ramp(me(), 10));
   cudaGraph_t graph = nullptr;

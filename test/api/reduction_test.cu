@@ -132,10 +132,10 @@ T last_of_sum(Scope scope, T mine, size_t count) {
 
 TEST_CASE("every reduction of every type equals a serial reference", "[algorithm]") {
   for (const Scope scope : scopes()) {
-#define CHECK_STANDARD(TN, T)                                     \
-  CHECK_OP(TN, _sum, sum, none)                                   \
-  CHECK_OP(TN, _prod, prod, none) CHECK_OP(TN, _min, least, none) \
-      CHECK_OP(TN, _max, greatest, one_block_reduce)
+#define CHECK_STANDARD(TN, T)     \
+  CHECK_OP(TN, _sum, sum, none)   \
+  CHECK_OP(TN, _prod, prod, none) \
+  CHECK_OP(TN, _min, least, none) CHECK_OP(TN, _max, greatest, one_block_reduce)
 #define CHECK_BITWISE(TN, T)        \
   CHECK_OP(TN, _and, bit_and, none) \
   CHECK_OP(TN, _or, bit_or, none) CHECK_OP(TN, _xor, bit_xor, none)

@@ -58,12 +58,14 @@ int census(nvshmem_team_t team, int* one_and_sum) {
   return nvshmem_int_g(one_and_sum + 1, me());
 }
 
+#ifdef ISOMEM_VERSION  // NVIDIA's does not link.
 __global__ void warpgroups_meet(nvshmem_team_t first, nvshmem_team_t second, int* inbox, int next) {
   const unsigned group = threadIdx.x / 128;
   if (threadIdx.x % 128 == 100) nvshmem_int_p(inbox + group, 1, next);
   nvshmemx_barrier_warpgroup(group == 0 ? first : second);
   if (threadIdx.x % 128 == 50) inbox[2 + group] = inbox[group];
 }
+#endif
 
 }  // namespace
 
@@ -164,9 +166,11 @@ TEST_CASE("a split follows an on-stream barrier at once, and its scratch is reus
   settle();
 }
 
+#ifdef ISOMEM_VERSION
 TEST_CASE("two warpgroups of a block each have a barrier of their own", "[gpu][isomem]") {
   const Symmetric<int> inbox(4);
   warpgroups_meet<<<1, 256>>>(NVSHMEM_TEAM_WORLD, NVSHMEMX_TEAM_NODE, inbox, next_pe());
   settle();
   CHECK(inbox.read() == std::vector<int>(4, 1));
 }
+#endif

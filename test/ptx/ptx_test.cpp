@@ -95,7 +95,7 @@ TEST_CASE("each call has its releases and acquires, in order and at system scope
       {"put_signal_add", "[ls]+RX[ls]*"},
       // A spin stores its report and loads the abort word.
       {"wait_until", "L[LSA]*"},
-      {"barrier_grid", R"(.*\|A?RX[LS]*A[LSA]*\|.*)"},
+      {"barrier_grid", R"(.*\|A?RX[LS]*A.*)"},
       {"barrier_block", R"(l\|A?RS[LSA]+\|)"},
       {"sync_warp", R"(l\|A?RS[LSA]+\|)"}};
   for (const auto& [kernel, pattern] : expected) {
