@@ -70,7 +70,7 @@ template <class T>
 T from_bytes(std::string_view bytes) {
   if (bytes.size() < sizeof(T)) fail("a peer's message is cut short; run one version of Isomem");
   T value;
-  std::memcpy(&value, bytes.data(), sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 

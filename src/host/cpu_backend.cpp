@@ -23,8 +23,8 @@ class FilePiece final : public Piece {
 
   ~FilePiece() override {
     // The addresses stay reserved.
-    mmap(address_, bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1,
-         0);
+    std::ignore = mmap(address_, bytes_, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
   }
 
   Fd share() const override {

@@ -92,7 +92,8 @@ void init(const std::optional<bootstrap::Invitation>& invitation) {
 void finalize() {
   const std::scoped_lock lock(lifecycle);
   // A static destructor may call this after the exit handler has left the job.
-  if (users == 0 || exiting || getpid() != owner || --users > 0) return;
+  if (users == 0 || exiting || getpid() != owner) return;
+  if (--users > 0) return;
   flush_batch();
   runtime().finalize();
   delete running.exchange(nullptr);

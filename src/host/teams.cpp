@@ -12,6 +12,8 @@ constexpr size_t first_piece_bytes = core::TeamTable::offset + core::team_bytes;
 static_assert(sizeof(core::TeamTable) <= core::team_bytes &&
               first_piece_bytes <= NVSHMEM_TEAMS_MIN * core::team_bytes);
 
+static_assert(bootstrap::most_pes <= core::most_members);
+
 core::Membership membership_of(const std::vector<int>& members, int pe) {
   const int stride = members.size() > 1 ? members[1] - members[0] : 1;
   const auto breaks_stride = [&](int a, int b) { return b - a != stride; };

@@ -3,6 +3,7 @@
 
 #include <isomem/collectives.cuh>
 
+// NOLINTBEGIN(misc-unused-parameters): all probes have the same ones.
 #define PROBE(name, ...)                                                                  \
   extern "C" __global__ void name(uint64_t* word, uint64_t* local, size_t* out, size_t n, \
                                   int pe) {                                               \
@@ -53,3 +54,4 @@ PROBE(put_signal_and_wait,
       if (threadIdx.x == 0) nvshmem_signal_wait_until(word, ge, 1))
 PROBE(puts_in_a_loop, for (size_t i = threadIdx.x / 32; i < n; i += 8)
                           nvshmemx_putmem_warp(word + i * n, local + i * n, n, pe))
+// NOLINTEND(misc-unused-parameters)
