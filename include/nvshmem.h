@@ -22,7 +22,11 @@
     return (result)isomem::c::DeviceCall<isomem::core::Group>(isomem::c::unit_state).action; \
   }
 #define ISOMEM_CALL(...) ISOMEM_DEFINE_CALL(__host__ __device__, Thread, __VA_ARGS__)
-#define ISOMEM_GROUP_CALL(...) ISOMEM_DEFINE_CALL(__device__, __VA_ARGS__)
+// A template that a unit does not call costs it almost no build time. The host's calls cannot be
+// templates, because bindings deduce their types.
+#define ISOMEM_GROUP_CALL(...) \
+  template <int = 0>           \
+  ISOMEM_DEFINE_CALL(__device__, __VA_ARGS__)
 
 #elif defined(__CUDACC__)
 

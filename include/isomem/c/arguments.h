@@ -8,11 +8,15 @@
 
 namespace isomem::c {
 
+/// Types that differ only in name share one instantiation of the core.
 template <class T>
 struct CoreTypeOf {
   using Type = T;
 };
 // clang-format off
+template <> struct CoreTypeOf<char> { using Type = core::Choose<(CHAR_MIN < 0), int8_t, uint8_t>; };
+template <> struct CoreTypeOf<long long> { using Type = int64_t; };
+template <> struct CoreTypeOf<unsigned long long> { using Type = uint64_t; };
 template <> struct CoreTypeOf<half> { using Type = core::Half; };
 template <> struct CoreTypeOf<__nv_bfloat16> { using Type = core::Bfloat16; };
 // clang-format on

@@ -30,13 +30,14 @@ template <class T, class Group>
   const bool by_packets =
       algorithm <= Algorithm::two_shot_packets && c.bytes <= most_bytes_by_packets;
   const bool two_shots = algorithm == Algorithm::two_shot_packets;
-  const bool brief = algorithm == Algorithm::packets && is_brief(group, team, c);
+  constexpr bool can_be_brief = Group::lanes != 1;
+  const bool brief = can_be_brief && algorithm == Algorithm::packets && is_brief(group, team, c);
   if constexpr (is_same<T, void>) {
-    if (brief) return move_by_packets<true>(group, state, team, c, false);
+    if (brief) return move_by_packets<can_be_brief>(group, state, team, c, false);
     if (by_packets) return move_by_packets<false>(group, state, team, c, two_shots);
     return move_directly(group, state, team, c, algorithm >= Algorithm::multicast);
   } else {
-    if (brief) return reduce_by_packets<T, true>(group, state, team, c, false);
+    if (brief) return reduce_by_packets<T, can_be_brief>(group, state, team, c, false);
     if (by_packets) return reduce_by_packets<T, false>(group, state, team, c, two_shots);
     const bool multicast =
         algorithm >= Algorithm::multicast && !(state.tuning.in_rank_order && c.op == Op::sum);

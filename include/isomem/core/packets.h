@@ -311,8 +311,7 @@ ISOMEM_FN bool is_brief(const Group& group, const Team& team, const Collective& 
   const size_t threads = size_t{1} << (arch::bits_for(group.size() + 1) - 1);
   const uint32_t alignment =
       low_bits(c.dest) | low_bits(c.source) | static_cast<uint32_t>(c.bytes | c.step);
-  return Group::lanes != 1 && (alignment & 3) == 0 &&
-         c.bytes << arch::bits_for(team.size) <= 4 * threads;
+  return (alignment & 3) == 0 && c.bytes << arch::bits_for(team.size) <= 4 * threads;
 }
 
 /// With `two_shots`, a broadcast's root sends each member one slice, which it passes to the others.
