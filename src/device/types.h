@@ -34,7 +34,7 @@ ISOMEM_FN void with_word(size_t width, Visit visit) {
 // clang-format off
 #define ISOMEM_ARITHMETIC_TYPES(X) \
   X(float) X(core::Bfloat16) X(core::Half) X(double) \
-  X(int8_t) X(int16_t) X(int32_t) X(int64_t) X(uint8_t) X(uint16_t) X(uint32_t) X(uint64_t)
+  X(uint8_t) X(uint16_t) X(uint32_t) X(uint64_t)
 // clang-format on
 
 template <class T>

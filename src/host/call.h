@@ -145,7 +145,7 @@ class Call : public c::Identity {
   }
   template <class T>
   int reduce(core::Kind kind, core::Op op, int team, T* dest, const T* source, size_t count) const {
-    return collect(team, c::collective(kind, op, 0, dest, source, 0), count,
+    return collect(team, c::collective(kind, c::core_op<T>(op), 0, dest, source, 0), count,
                    device::Type::of<c::CoreType<T>>());
   }
 

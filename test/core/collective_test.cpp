@@ -132,8 +132,9 @@ TEST_CASE("an abort ends a round of packets, which has said whom it waits for") 
   CHECK(job.run(1, [](const ThreadGroup& group, const State& state) {
     char* const data = ThreadJob::heap<char>(state);
     return state.my_pe == 1 ||
-           !run_collective<int>(group, state, world(state),
-                                {Kind::reduce, Op::max, 0, data, data, 4, 4}, Algorithm::packets);
+           !run_collective<uint32_t>(group, state, world(state),
+                                     {Kind::reduce, Op::max, 0, data, data, 4, 4},
+                                     Algorithm::packets);
   }));
   CHECK(Stall::unpack(job.mailbox.stall).pe == 1);
 }

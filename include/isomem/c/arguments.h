@@ -2,27 +2,36 @@
 #pragma once
 
 #include "isomem/c/host.h"
+#include "isomem/core/combine.h"
 #include "isomem/core/operation.h"
 #include "isomem/core/rma.h"
 #include "isomem/core/wait.h"
 
 namespace isomem::c {
 
-/// Types that differ only in name share one instantiation of the core.
+/// Integers of one width share one instantiation of the core, which treats them as unsigned.
 template <class T>
 struct CoreTypeOf {
-  using Type = T;
+  using Type = core::Choose<core::is_floating<T>, T, core::Word<sizeof(T)>>;
 };
 // clang-format off
-template <> struct CoreTypeOf<char> { using Type = core::Choose<(CHAR_MIN < 0), int8_t, uint8_t>; };
-template <> struct CoreTypeOf<long long> { using Type = int64_t; };
-template <> struct CoreTypeOf<unsigned long long> { using Type = uint64_t; };
 template <> struct CoreTypeOf<half> { using Type = core::Half; };
 template <> struct CoreTypeOf<__nv_bfloat16> { using Type = core::Bfloat16; };
 // clang-format on
 
 template <class T>
 using CoreType = typename CoreTypeOf<T>::Type;
+
+/// What `op` on T is on its core type.
+template <class T>
+ISOMEM_FN core::Op core_op(core::Op op) {
+  using core::Op;
+  if constexpr (!core::is_floating<CoreType<T>>) {
+    if (static_cast<T>(-1) < T{1})
+      return op == Op::min ? Op::signed_min : op == Op::max ? Op::signed_max : op;
+  }
+  return op;
+}
 
 ISOMEM_FN core::Signal to_signal(uint64_t* address, uint64_t value, int op) {
   return {address, value, op != NVSHMEM_SIGNAL_SET && op != ISOMEM_TORCH_SIGNAL_SET};

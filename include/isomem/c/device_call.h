@@ -166,7 +166,8 @@ class DeviceCall : public Identity {
                        size_t count) const {
     if (!core::is_defined_for<CoreType<T>>(op))
       return refuse(Cause::operation, kind, static_cast<int>(op));
-    return collect<CoreType<T>>(channel, collective(kind, op, 0, dest, source, count * sizeof(T)));
+    return collect<CoreType<T>>(
+        channel, collective(kind, core_op<T>(op), 0, dest, source, count * sizeof(T)));
   }
   ISOMEM_FN int maxloc(int handle, double2* dest, const double2* source, size_t count) const {
     const core::Team team = core::find_team(state_, handle);

@@ -79,8 +79,9 @@ ISOMEM_FN To bit_cast(const From& from) {
 /// The read-modify-write operations.
 enum class Amo : uint8_t { add, bit_and, bit_or, bit_xor, swap, compare_swap };
 
-/// The operations of reductions.
-enum class Op : uint8_t { sum, prod, min, max, bit_and, bit_or, bit_xor };
+/// The operations of reductions. The last two stand for `min` and `max` within the core, whose
+/// integers are unsigned.
+enum class Op : uint8_t { sum, prod, min, max, bit_and, bit_or, bit_xor, signed_min, signed_max };
 
 namespace arch {
 

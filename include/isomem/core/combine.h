@@ -26,18 +26,23 @@ ISOMEM_FN bool switch_can_combine(Op op) {
 template <class T, class Visit>
 ISOMEM_FN void with_op(Op op, Visit visit) {
   using Wide = decltype(arch::widen(T{}));
-  using Ring =
-      Choose<is_floating<T>, Wide, Word<sizeof(T) == 8 ? 8 : 4>>;  // Integers wrap, signed or not.
+  using Ring = Choose<is_floating<T>, Wide,
+                      Word<sizeof(T) == 8 ? 8 : 4>>;  // Short integers would be promoted to int.
   if (op == Op::sum) {
     visit([](Wide a, Wide b) { return static_cast<Ring>(a) + static_cast<Ring>(b); });
   } else if (op == Op::prod) {
     visit([](Wide a, Wide b) { return static_cast<Ring>(a) * static_cast<Ring>(b); });
-  } else if (is_floating<T> || op <= Op::max) {
+  } else if constexpr (is_floating<T>) {
     visit([op](Wide a, Wide b) { return (op == Op::max ? b > a : b < a) ? b : a; });
-  } else if constexpr (!is_floating<T>) {
-    visit([op](Wide a, Wide b) {
-      return op == Op::bit_and ? a & b : op == Op::bit_or ? a | b : a ^ b;
-    });
+  } else if (op < Op::bit_and || op > Op::bit_xor) {
+    // Flipping the top bit turns the signed order into the unsigned one, and flipping all reverses
+    // it.
+    constexpr T top = T{1} << (8 * sizeof(T) - 1);
+    const T flip =
+        (op >= Op::signed_min ? top : 0) ^ (op == Op::max || op == Op::signed_max ? ~T{0} : 0);
+    visit([flip](T a, T b) { return (b ^ flip) < (a ^ flip) ? b : a; });
+  } else {
+    visit([op](T a, T b) { return op == Op::bit_and ? a & b : op == Op::bit_or ? a | b : a ^ b; });
   }
 }
 

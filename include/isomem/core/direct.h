@@ -200,11 +200,11 @@ ISOMEM_FN void reduce_range(const Group& group, const State& state, const Team& 
   }
 
   // Four loads are in flight either way, which is what fits in 64 registers.
-  if (sizeof(T) > 1 && team.size == 2 && aligned) {
-    reduce_vectors<T, 2, 2>(group, state, team, sink, dest, source, vectors, op, true);
-  } else {
-    reduce_vectors<T, 4, 1>(group, state, team, sink, dest, source, vectors, op, aligned);
+  if constexpr (sizeof(T) > 1) {
+    if (team.size == 2 && aligned)
+      return reduce_vectors<T, 2, 2>(group, state, team, sink, dest, source, vectors, op, true);
   }
+  reduce_vectors<T, 4, 1>(group, state, team, sink, dest, source, vectors, op, aligned);
 }
 
 }  // namespace detail

@@ -289,6 +289,17 @@ struct Slices {
   }
 };
 
+/// What this member sends in the first shot. It is no lambda, so that all types share one `send`.
+struct FirstShot {
+  const Collective& c;
+  const Slices& slices;
+  int rank;
+
+  ISOMEM_FN Span<const char> operator()(int member) const {
+    return slices.of(c.source_for(member), member, c.has_data(rank, member));
+  }
+};
+
 /// The second shot.
 template <class Group>
 [[nodiscard]] ISOMEM_FN bool share_slices(const Group& group, const State& state, const Team& team,
@@ -322,11 +333,7 @@ template <bool brief, class Group>
   using namespace detail;
   const Slices slices(c, team, two_shots && !brief && c.can_slice());
   const bool ok = exchange<brief>(
-      group, state, team, slices.length,
-      [&](int member) {
-        return slices.of(c.source_for(member), member, c.has_data(team.rank, member));
-      },
-      [&](const auto& round) {
+      group, state, team, slices.length, FirstShot{c, slices, team.rank}, [&](const auto& round) {
         return round.unpack(group, [&](int member) {
           return slices.of(c.dest_for(member), team.rank, c.has_data(member, team.rank));
         });
@@ -342,9 +349,7 @@ template <class T, bool brief, class Group>
   using namespace detail;
   const Slices slices(c, team, two_shots && !brief && c.can_slice());
   const bool ok = exchange<brief>(
-      group, state, team, slices.length,
-      [&](int member) { return slices.of(c.source_for(member), member); },
-      [&](const auto& round) {
+      group, state, team, slices.length, FirstShot{c, slices, team.rank}, [&](const auto& round) {
         return round.template combine<T>(group, slices.of(c.dest, team.rank), c.op);
       });
   return ok && (slices.step == 0 || share_slices(group, state, team, slices, c.dest));
