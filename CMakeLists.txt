@@ -10,6 +10,7 @@ project(Isomem VERSION ${version} LANGUAGES C CXX CUDA)
 
 option(BUILD_TESTING "Build the tests, which need Catch2" ${PROJECT_IS_TOP_LEVEL})
 option(ISOMEM_BUILD_PROGRAMS "Build the examples and perftest" ${PROJECT_IS_TOP_LEVEL})
+option(NVSHMEM_DEFAULT_PMI2 "Take PMI-2 where a launcher offers PMIx too" OFF)
 set(ISOMEM_COMPARE_WITH "" CACHE PATH "An install of NVIDIA's NVSHMEM, to build perftest and the GPU tests against too")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
@@ -30,6 +31,10 @@ find_package(CUDAToolkit 11.8 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
+pkg_check_modules(pmix IMPORTED_TARGET pmix>=4)
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -2,7 +2,7 @@
 # It uses lib/ on every system, because those files say $NVSHMEM_HOME/lib.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS isomem isomem_headers isomem-run EXPORT isomem LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(TARGETS isomem isomem_headers isomem-run isomem-info EXPORT isomem LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT isomem NAMESPACE isomem:: FILE IsomemTargets.cmake DESTINATION lib/cmake/isomem)
 

@@ -16,10 +16,7 @@ from pathlib import Path
 Row = dict[str, str]
 
 # One node and no NIC. A user's own settings win.
-NVIDIA_SETTINGS = {
-    "NVSHMEM_REMOTE_TRANSPORT": "none",
-    "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME": "lo",
-}
+NVIDIA_SETTINGS = {"NVSHMEM_REMOTE_TRANSPORT": "none"}
 
 
 def run(bin_dir: Path, program: str, pes: int, arguments: list[str], settings: Row) -> list[Row]:

@@ -37,29 +37,39 @@ inline void copy_bytes(void* dest, const void* source, size_t bytes) {
   }
 }
 
-/// Everything that comes before init. NVIDIA's library does not know isomem-run, so with both
-/// libraries the PEs pass a unique ID through a folder that only their user can open.
+/// Everything that comes before init. NVIDIA's library does not know isomem-run, so under that the
+/// PEs of both libraries pass a unique ID through a folder that only their user can open.
 class Launch {
  public:
-  Launch() : rank_(number("ISOMEM_RANK", 0)), size_(number("ISOMEM_SIZE", 1)) {
-    if (int gpus = 0; cudaGetDeviceCount(&gpus) == cudaSuccess) {
-      require(cudaSetDevice(rank_ % gpus));
-      require(cudaFree(nullptr));
-    }
-    namespace fs = std::filesystem;
-    const auto name = std::hash<std::string>{}(size_ == 1 ? "" : std::getenv("ISOMEM_JOB_ID"));
-    folder_ = fs::temp_directory_path() / ("isomem-job-" + std::to_string(name));
+  Launch() : rank_(number("ISOMEM_RANK", 0)), size_(number("ISOMEM_SIZE", 0)) {
+    if (size_ == 0) return;
+    choose_gpu(rank_);
+    const auto name = std::hash<std::string>{}(std::getenv("ISOMEM_JOB_ID"));
+    folder_ = std::filesystem::temp_directory_path() / ("isomem-job-" + std::to_string(name));
+    setenv("NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME", "lo", 0);
     if (rank_ == 0) nvshmemx_get_uniqueid(&id_);
-    if (size_ > 1) share_id();
+    share_id();
     nvshmemx_set_attr_uniqueid_args(rank_, size_, &id_, &attributes_);
   }
 
   void init() {
+    if (size_ == 0) {
+      nvshmem_init();
+      choose_gpu(nvshmem_team_my_pe(NVSHMEMX_TEAM_NODE));
+      return nvshmem_barrier_all();
+    }
     nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes_);
-    if (rank_ == 0 && size_ > 1) std::filesystem::remove_all(folder_);
+    if (rank_ == 0) std::filesystem::remove_all(folder_);
   }
 
  private:
+  static void choose_gpu(int rank_on_node) {
+    if (int gpus = 0; cudaGetDeviceCount(&gpus) == cudaSuccess) {
+      require(cudaSetDevice(rank_on_node % gpus));
+      require(cudaFree(nullptr));
+    }
+  }
+
   static int number(const char* variable, int fallback) {
     const char* const text = std::getenv(variable);
     return text == nullptr ? fallback : std::stoi(text);

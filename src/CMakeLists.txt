@@ -9,16 +9,28 @@ target_link_libraries(isomem_headers INTERFACE CUDA::toolkit)
 # Everything below the runtime, which the launcher shares with it.
 add_library(isomem_base STATIC
   common/cuda_driver.cpp
+  common/machine.cpp
   bootstrap/board.cpp
   bootstrap/control.cpp
   bootstrap/door.cpp
-  bootstrap/launcher.cpp
+  bootstrap/gather.cpp
+  bootstrap/interface.cpp
   bootstrap/links.cpp
+  bootstrap/matchmaker.cpp
+  bootstrap/nodes.cpp
   bootstrap/rendezvous.cpp
   bootstrap/socket.cpp
-  bootstrap/tree.cpp)
+  bootstrap/tree.cpp
+  bootstrap/launchers/admission.cpp
+  bootstrap/launchers/channel.cpp
+  bootstrap/launchers/mpi.cpp
+  bootstrap/launchers/pmi2.cpp
+  bootstrap/launchers/pmix.cpp
+  bootstrap/launchers/torchrun.cpp)
+target_compile_definitions(isomem_base PRIVATE NVSHMEM_DEFAULT_PMI2=$<BOOL:${NVSHMEM_DEFAULT_PMI2}>)
 target_include_directories(isomem_base PUBLIC .)
-target_link_libraries(isomem_base PUBLIC isomem_headers fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(isomem_base PUBLIC isomem_headers fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS}
+  PRIVATE PkgConfig::hwloc)
 
 add_library(isomem_runtime STATIC
   device/kernels.cu
@@ -34,9 +46,11 @@ add_library(isomem_runtime STATIC
   host/device.cpp
   host/ending.cpp
   host/engines.cpp
+  host/gpu_links.cpp
   host/heap.cpp
   host/multicast.cpp
   host/process.cpp
+  host/reach.cpp
   host/runtime.cpp
   host/settings.cpp
   host/space.cpp
@@ -58,3 +72,21 @@ set_target_properties(isomem PROPERTIES
 
 add_executable(isomem-run tools/isomem_run.cpp tools/job.cpp tools/mps.cpp)
 target_link_libraries(isomem-run PRIVATE isomem_base CLI11::CLI11)
+
+add_executable(isomem-info tools/isomem_info.cpp tools/inventory.cpp tools/paths.cpp tools/platform.cpp)
+target_link_libraries(isomem-info PRIVATE isomem_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+# A plugin is built if its library is there, and lies in lib/isomem.
+function(add_plugin name source)
+  if(NOT ${name}_FOUND)
+    return()
+  endif()
+  add_library(isomem_${name} MODULE ${source})
+  target_include_directories(isomem_${name} PRIVATE .)
+  target_link_libraries(isomem_${name} PRIVATE PkgConfig::${name} ${ARGN})
+  set_target_properties(isomem_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/isomem INSTALL_RPATH_USE_LINK_PATH ON)
+  add_dependencies(isomem isomem_${name})
+  install(TARGETS isomem_${name} LIBRARY DESTINATION lib/isomem)
+endfunction()
+add_plugin(pmix bootstrap/launchers/pmix_plugin.cpp)

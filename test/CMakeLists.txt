@@ -26,8 +26,9 @@ endif()
 add_timed_test(core setarch -R $<TARGET_FILE:core-tests>)
 
 # The parts of the runtime, in one process.
-add_catch_program(unit-tests bootstrap/control_test.cpp host/allocator_test.cpp host/settings_test.cpp)
-target_link_libraries(unit-tests PRIVATE isomem_runtime)
+add_catch_program(unit-tests bootstrap/control_test.cpp host/allocator_test.cpp host/placement_test.cpp
+  host/platform_test.cpp host/reach_test.cpp host/settings_test.cpp ../src/tools/platform.cpp)
+target_link_libraries(unit-tests PRIVATE isomem_runtime nlohmann_json::nlohmann_json)
 target_compile_definitions(unit-tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_timed_test(unit unit-tests)
 
@@ -47,15 +48,31 @@ add_timed_test(every-algorithm ${CMAKE_CURRENT_SOURCE_DIR}/api/every_algorithm.s
 # Jobs that start, end and fail, seen from outside.
 add_executable(scenario job/scenario.cu)
 target_link_libraries(scenario PRIVATE isomem)
-add_library(one_gpu_driver MODULE job/one_gpu_driver.cpp )
+add_library(one_gpu_driver MODULE job/one_gpu_driver.cpp)
 target_link_libraries(one_gpu_driver PRIVATE isomem_headers)
 target_include_directories(one_gpu_driver PRIVATE ../src)
 set_target_properties(one_gpu_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)
 configure_file(job/nvidia-cuda-mps-control ${PROJECT_BINARY_DIR}/doubles/nvidia-cuda-mps-control COPYONLY)
-add_catch_program(job-tests job/failure_test.cpp job/launcher_test.cpp job/lifecycle_test.cpp)
-add_dependencies(job-tests scenario isomem-run one_gpu_driver)
+add_catch_program(job-tests job/failure_test.cpp job/info_test.cpp job/launcher_test.cpp job/lifecycle_test.cpp)
+target_link_libraries(job-tests PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(job-tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(job-tests scenario isomem-run isomem-info one_gpu_driver)
 add_timed_test(job job-tests ~[gpu])
+
+# Real launchers, on a cluster of two nodes that is made of namespaces.
+add_catch_program(launch-tests launch/launchers_test.cpp launch/nodes_test.cpp)
+add_dependencies(launch-tests scenario api-tests isomem-run isomem-info)
+foreach(mpi ompi mpich)
+  pkg_check_modules(${mpi} REQUIRED IMPORTED_TARGET ${mpi})
+  add_executable(with-${mpi} launch/with_mpi.c)
+  target_link_libraries(with-${mpi} PRIVATE isomem PkgConfig::${mpi})
+endforeach()
+add_executable(with-shmem launch/with_shmem.c)
+target_link_libraries(with-shmem PRIVATE isomem PkgConfig::ompi oshmem)
+add_timed_test(launch ${CMAKE_CURRENT_SOURCE_DIR}/launch/cluster.sh $<TARGET_FILE:launch-tests>)
+
+add_subdirectory(fuzz)
 
 # What the compilers emit.
 function(add_ptx name source)

@@ -12,30 +12,24 @@
 
 namespace isomem::bootstrap {
 
+enum class Presence : uint32_t { present, finalizing, exited };
+
 struct Record {
   std::array<uint64_t, 5> values{};
-  std::array<char, 48> call{};
+  std::array<char, 44> call{};
+  Presence presence{};
 };
-
-enum class Presence : uint32_t { present, finalizing, exited };
 
 class Board {
  public:
-  Board(Links& links, Members everyone, int rank);
+  Board(Links& links, Members node, int rank);
 
-  /// Posts `mine`, waits for every member's, and returns them in the members' order. The result
-  /// holds until the next call.
-  std::span<const Record> exchange(Members members, const Record& mine);
+  bool seats(int pe) const { return pe < std::ssize(seats_) && seats_[pe] >= 0; }
 
-  /// Waits until `count` PEs, this one among them, are seeking `key`, or until the deadline.
-  /// Returns them in the order of their `index`. Each goes on seeking until it calls
-  /// `stop_seeking`.
-  std::vector<int> seek(uint64_t key, int index, int count, Deadline deadline);
-  void stop_seeking() { notices_[rank_].key = no_key; }
-  static constexpr uint64_t no_key = 0;
+  /// Posts `mine`, waits for every member's, and appends them in the members' order.
+  void exchange(Members members, const Record& mine, std::vector<Record>& received);
 
-  void set_presence(Presence presence) { notices_[rank_].presence = presence; }
-  Presence presence(int pe) const { return notices_[pe].presence; }
+  std::atomic<Presence>& presence(int pe) { return notices_[seats_[pe]].presence; }
 
  private:
   struct alignas(64) Slot {
@@ -44,8 +38,6 @@ class Board {
   };
   struct alignas(64) Notice {
     std::atomic<Presence> presence;
-    std::atomic<int> index;
-    std::atomic<uint64_t> key;
   };
 
   /// A PE can be at most one record ahead of its partner, so two slots suffice.
@@ -53,9 +45,9 @@ class Board {
     return slots_[2 * (to * sequences_.size() + from) + sequence % 2];
   }
 
-  int rank_;
-  std::vector<uint64_t> sequences_;  ///< Of the last record exchanged with each PE.
-  std::vector<Record> received_;
+  std::vector<int> seats_;  ///< By PE: its rank in the node, or -1.
+  int seat_;
+  std::vector<uint64_t> sequences_;  ///< By seat: of the last record exchanged.
   Mapping<char> memory_;
   Notice* notices_;
   Slot* slots_;

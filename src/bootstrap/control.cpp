@@ -17,25 +17,51 @@ std::vector<int> ranks_below(int size) {
 }  // namespace
 
 Control::Control(Tree& tree, const Secret& secret, std::chrono::milliseconds patience)
-    : rank_(tree.rank()),
+    : tree_(tree),
+      rank_(tree.rank()),
       everyone_(ranks_below(tree.size())),
-      links_(tree, secret, patience),
-      board_(links_, everyone_, rank_) {}
+      nodes_(allgather(tree, everyone_, Nodes::identity()), rank_),
+      links_(tree, nodes_.here(), secret, patience),
+      board_(links_, nodes_.here(), rank_),
+      matchmaker_(tree) {
+  tree.serve(Topic::ask_presence, [this](const Letter& question) {
+    tree_.post(question.from, Topic::presence, bytes_of(board_.presence(rank_).load()));
+  });
+}
+
+Presence Control::presence(int pe) {
+  if (board_.seats(pe)) return board_.presence(pe);
+  const std::scoped_lock lock(asking_);
+  while (const auto answer = tree_.take(Topic::presence, Tree::anyone, Clock::now()))
+    answers_[answer->from] = from_bytes<Presence>(answer->text);
+  if (Clock::now() >= next_question_) {  // Rarely, since all of a large job may be asking.
+    next_question_ = Clock::now() + std::chrono::seconds(2);
+    tree_.post(pe, Topic::ask_presence, {});
+  }
+  return answers_[pe];
+}
 
 std::span<const Record> Control::meet(Members members, std::string_view call, Record mine) {
   call.copy(mine.call.data(), mine.call.size() - 1);
-  const auto records = board_.exchange(members, mine);
-  for (size_t i = 0; i < records.size(); ++i) {
-    if (records[i].call == mine.call) continue;
-    const auto describe = [&](int pe, const Record& record) {
-      const bool exited = board_.presence(pe) == Presence::exited;
-      return fmt::format("PE {} {} {}", pe, exited ? "has exited without" : "is in",
+  mine.presence = board_.presence(rank_);
+  received_.clear();
+  if (std::ranges::all_of(members, [&](int pe) { return board_.seats(pe); })) {
+    board_.exchange(members, mine, received_);
+  } else {
+    for (const std::string_view record : share(members, bytes_of(mine)))
+      received_.push_back(from_bytes<Record>(record));
+  }
+  for (size_t i = 0; i < received_.size(); ++i) {
+    if (received_[i].call == mine.call) continue;
+    const auto describe = [](int pe, const Record& record) {
+      return fmt::format("PE {} {} {}", pe,
+                         record.presence == Presence::exited ? "has exited without" : "is in",
                          record.call.data());
     };
     fail("{} but {}; all must make the same collective calls in the same order",
-         describe(rank_, mine), describe(members[i], records[i]));
+         describe(rank_, mine), describe(members[i], received_[i]));
   }
-  return records;
+  return received_;
 }
 
 std::span<const Record> Control::gather(Members members, std::string_view call,
@@ -63,13 +89,8 @@ void Control::agree(Members members, std::string_view call,
 
 std::vector<int> Control::convene(uint64_t key, int index, int count,
                                   std::chrono::milliseconds patience) {
-  auto members = board_.seek(key, index, count, Clock::now() + patience);
-  // All have found each other by the first meeting, and have stopped seeking by the second, after
-  // which the key may be used again.
-  const bool complete = std::ssize(members) >= count;
-  if (complete) gather(members, "forming a team", {});
-  board_.stop_seeking();
-  if (!complete) {
+  auto members = matchmaker_.seek(key, index, count, Clock::now() + patience);
+  if (std::ssize(members) < count) {
     fail(
         "only PE {} of the {} members came within {:g} s; all must call it with one uniqueid and "
         "size",
@@ -100,9 +121,10 @@ void Control::all_or_none(Members members, const std::function<void()>& step) {
   const auto records = gather(members, "a step of set-up", {code});
   const auto failed = std::ranges::find_if(records, [](auto& r) { return r.values[0] != 0; });
   if (failed == records.end()) return;
-  const int pe = members[failed - records.begin()];
+  const size_t first = failed - records.begin();
   throw SharedError(static_cast<nvshmemx_status>(failed->values[0]),
-                    fmt::format("on PE {}: {}", pe, links_.broadcast(members, pe, cause)));
+                    fmt::format("on PE {}: {}", members[first],
+                                share(members, members[first] == rank_ ? cause : "")[first]));
 }
 
 }  // namespace isomem::bootstrap

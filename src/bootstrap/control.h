@@ -5,7 +5,8 @@
 
 #include "bootstrap/board.h"
 #include "bootstrap/links.h"
-#include "bootstrap/tree.h"
+#include "bootstrap/matchmaker.h"
+#include "bootstrap/nodes.h"
 
 namespace isomem::bootstrap {
 
@@ -18,11 +19,18 @@ struct Agreed {
 class Control {
  public:
   Control(Tree& tree, const Secret& secret, std::chrono::milliseconds patience);
+  Control(const Control&) = delete;
+  Control& operator=(const Control&) = delete;
+  ~Control() { tree_.serve(Topic::ask_presence, {}); }
 
   int rank() const { return rank_; }
   Members everyone() const { return everyone_; }
   Links& links() { return links_; }
-  Board& board() { return board_; }
+  const Nodes& nodes() const { return nodes_; }
+
+  void set_presence(Presence presence) { board_.presence(rank_) = presence; }
+  /// For a PE of another node, what it answered to an earlier call. Any thread may ask.
+  Presence presence(int pe);
 
   /// Waits for the members, and returns the values that each brought. Throws if they are not all in
   /// the same `call`.
@@ -32,8 +40,10 @@ class Control {
   /// A barrier that also throws if the members' arguments differ.
   void agree(Members members, std::string_view call, std::initializer_list<Agreed> arguments = {});
 
-  /// Finds the `count` PEs that call this with the same non-zero `key`, in the order of their
-  /// `index`.
+  /// Every member's text, of any length.
+  Gathered share(Members members, std::string_view mine) { return allgather(tree_, members, mine); }
+
+  /// Finds the `count` PEs that call this with the same `key`, in the order of their `index`.
   std::vector<int> convene(uint64_t key, int index, int count, std::chrono::milliseconds patience);
 
   /// Runs `step`. If it throws on any member, all throw the cause that the first of them gave.
@@ -42,10 +52,17 @@ class Control {
  private:
   std::span<const Record> meet(Members members, std::string_view call, Record mine);
 
+  Tree& tree_;
   int rank_;
   std::vector<int> everyone_;
+  Nodes nodes_;
   Links links_;
   Board board_;
+  Matchmaker matchmaker_;
+  std::vector<Record> received_;
+  std::mutex asking_;
+  Deadline next_question_{};
+  std::map<int, Presence> answers_;
 };
 
 }  // namespace isomem::bootstrap

@@ -21,27 +21,29 @@ T or_lost(std::optional<T> received, int pe) {
 
 }  // namespace
 
-Links::Links(Tree& tree, const Secret& secret, std::chrono::milliseconds patience)
-    : rank_(tree.rank()), sockets_(tree.size()) {
-  if (tree.size() == 1) return;
+Links::Links(Tree& tree, Members node, const Secret& secret, std::chrono::milliseconds patience)
+    : rank_(tree.rank()) {
+  if (node.size() == 1) return;
+  allow_descriptors(node.size());
   Door door(Address::on_this_node(), secret);
-  const auto doors = tree.allgather(bytes_of(door.address()));
+  const Gathered doors = allgather(tree, node, bytes_of(door.address()));
   const Deadline deadline = Clock::now() + patience;
 
-  for (int pe = 0; pe < rank_; ++pe) {
-    sockets_[pe] = enter(from_bytes<Address>(doors[pe]), secret, {.rank = rank_}, deadline);
-    if (!sockets_[pe]) lost(pe);
-  }
-  for (int pe = rank_ + 1; pe < tree.size(); ++pe) {
-    while (!sockets_[pe]) {
+  for (size_t i = 0; i < node.size(); ++i) {
+    const int pe = node[i];
+    if (pe < rank_) {
+      sockets_[pe] = enter(from_bytes<Address>(doors[i]), secret, {.rank = rank_}, deadline);
+      if (!sockets_[pe]) lost(pe);
+    }
+    while (pe > rank_ && !sockets_[pe]) {
       Guest guest = or_lost(door.admit(deadline), pe);
-      sockets_.at(guest.hello.rank) = std::move(guest.socket);
+      sockets_[guest.hello.rank] = std::move(guest.socket);
     }
   }
 }
 
 void Links::swap_descriptors(Members members, const Fd& mine,
-                             const std::function<void(int, const Fd&)>& take) {
+                             const std::function<void(int, Fd)>& take) {
   const size_t count = members.size();
   const size_t me = std::ranges::find(members, rank_) - members.begin();
   std::exception_ptr failure;
@@ -65,14 +67,6 @@ Fd Links::broadcast(Members members, int root, Fd descriptor) {
     if (pe != root && !send_descriptor(sockets_[pe], descriptor)) lost(pe);
   }
   return descriptor;
-}
-
-std::string Links::broadcast(Members members, int root, std::string text) {
-  if (rank_ != root) return or_lost(receive_text(sockets_[root]), root);
-  for (const int pe : members) {
-    if (pe != root && !send_text(sockets_[pe], text)) lost(pe);
-  }
-  return text;
 }
 
 }  // namespace isomem::bootstrap

@@ -3,32 +3,27 @@
 #pragma once
 
 #include <functional>
-#include <span>
-#include <vector>
+#include <map>
 
-#include "bootstrap/tree.h"
+#include "bootstrap/gather.h"
 
 namespace isomem::bootstrap {
 
-/// Some of the job's PEs, this one among them, in an order that they all share.
-using Members = std::span<const int>;
-
 class Links {
  public:
-  Links(Tree& tree, const Secret& secret, std::chrono::milliseconds patience);
+  Links(Tree& tree, Members node, const Secret& secret, std::chrono::milliseconds patience);
 
   /// Gives `mine` to the other members and passes each of theirs to `take`. If that throws, the
   /// exchange is still completed, so that no member is left waiting.
   void swap_descriptors(Members members, const Fd& mine,
-                        const std::function<void(int pe, const Fd&)>& take);
+                        const std::function<void(int pe, Fd)>& take);
 
   /// Everyone returns what `root` passed.
   Fd broadcast(Members members, int root, Fd descriptor);
-  std::string broadcast(Members members, int root, std::string text);
 
  private:
   int rank_;
-  std::vector<Fd> sockets_;
+  std::map<int, Fd> sockets_;
 };
 
 }  // namespace isomem::bootstrap

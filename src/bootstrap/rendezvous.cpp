@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <mutex>
 #include <vector>
 
 namespace isomem::bootstrap {
 namespace {
+
+using namespace std::chrono_literals;
 
 // A reply is one of these bytes, then the parent's address or the reason for refusal.
 constexpr char welcome = 'w';
@@ -35,6 +38,11 @@ std::string list_absent(const std::map<int, Guest>& guests, int size) {
 
 }  // namespace
 
+std::string did_not_call_init(std::string_view who, std::chrono::milliseconds patience) {
+  return fmt::format("{} did not call init within {:g} s (ISOMEM_INIT_TIMEOUT allows more time)",
+                     who, patience.count() / 1e3);
+}
+
 std::string UniqueId::to_hex() const {
   std::string hex;
   for (const char byte : bytes_of(*this)) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
@@ -49,7 +57,8 @@ UniqueId UniqueId::from_hex(std::string_view hex) {
     valid = std::from_chars(digits, digits + 2, reinterpret_cast<uint8_t*>(&id)[i], 16).ptr ==
             digits + 2;
   }
-  if (!valid) fail("the job's ID is garbled; start the program with this version's isomem-run");
+  if (!valid)
+    fail("the job's ID is garbled; run one version of Isomem, and of isomem-run, everywhere");
   return id;
 }
 
@@ -94,6 +103,7 @@ void Rendezvous::seat(Guest guest) {
     conflict = fmt::format("two processes claim to be PE {}; give each its own rank", hello.rank);
   }
   if (conflict.empty()) {
+    if (guests.empty()) allow_descriptors(size);
     guests.emplace(hello.rank, std::move(guest));
     if (std::ssize(guests) < size) return;
     for (const auto& [rank, seated] : guests) {
@@ -110,30 +120,49 @@ void Rendezvous::expire() {
   std::erase_if(gatherings_, [](const auto& entry) {
     const auto& [size, patience, deadline, guests] = entry.second;
     if (Clock::now() < deadline) return false;
-    refuse_all(guests, fmt::format("{} did not call init within {:g} s; every PE must, and "
-                                   "ISOMEM_INIT_TIMEOUT allows more time",
-                                   list_absent(guests, size), patience.count() / 1e3));
+    refuse_all(guests, did_not_call_init(list_absent(guests, size), patience));
     return true;
   });
 }
 
+const Rendezvous& own_rendezvous(const Address& where, const Secret& secret) {
+  static std::mutex mutex;
+  // A forked child has the objects, but not their threads.
+  static auto& serving = *new std::map<std::pair<pid_t, std::string>, Rendezvous>;
+  const std::scoped_lock lock(mutex);
+  const auto [entry, is_new] =
+      serving.try_emplace({getpid(), std::string(bytes_of(where))}, where, secret);
+  if (is_new) entry->second.start();
+  return entry->second;
+}
+
 Address check_in(const Invitation& invitation, const Address& own_door,
                  std::chrono::milliseconds patience) {
-  const auto& [id, rank, size] = invitation;
+  const auto& [id, rank, size, may_be_early] = invitation;
   if (id.format != UniqueId::current_format) {
     fail(
         "the unique ID is not one of this version's; pass all 128 bytes from "
         "nvshmemx_get_uniqueid");
   }
   const Hello hello{{}, id.job, rank, size, static_cast<uint32_t>(patience.count()), own_door};
-  const Fd socket = enter(id.rendezvous, id.rendezvous_secret, hello, Clock::now() + patience);
+  const Deadline deadline = Clock::now() + patience;
+  Fd socket;
+  for (auto nap = 1ms;; nap = std::min(2 * nap, 250ms)) {
+    socket = enter(id.rendezvous, id.rendezvous_secret, hello, deadline);
+    if (socket || !may_be_early) break;
+    if (Clock::now() >= deadline) {
+      fail("{}, or its node does not let this one reach {}", did_not_call_init("PE 0", patience),
+           id.rendezvous.to_string());
+    }
+    std::this_thread::sleep_for(nap);
+  }
   // The rendezvous keeps the time. This deadline only guards against its being stopped.
-  const auto answer = socket
-                          ? receive_text(socket, Clock::now() + patience + std::chrono::seconds(5))
-                          : std::nullopt;
+  const auto answer = socket ? receive_text(socket, Clock::now() + patience + 5s) : std::nullopt;
   if (!answer || answer->empty()) {
     fail(
-        "nobody answers to the unique ID; the process that made it must be alive and on this node");
+        "nobody answers to the unique ID at {}; the process that made it must be alive, and "
+        "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME there can name an interface that this node reaches",
+        id.rendezvous.to_string());
   }
   if (answer->front() != welcome) fail("{}", answer->substr(1));
   return from_bytes<Address>(answer->substr(1));

@@ -6,14 +6,22 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "bootstrap/door.h"
 
 namespace isomem::bootstrap {
 
-inline constexpr int most_pes = 1024;
+inline constexpr int most_pes = 65536;
+inline constexpr int most_pes_on_node = 1024;
 inline constexpr int tree_fan_out = 8;
 inline int parent_of(int rank) { return (rank - 1) / tree_fan_out; }
+inline std::vector<int> children_of(int rank, int size) {
+  std::vector<int> children;
+  for (int i = 1; i <= tree_fan_out && rank * tree_fan_out + i < size; ++i)
+    children.push_back(rank * tree_fan_out + i);
+  return children;
+}
 
 struct UniqueId {
   static constexpr uint32_t current_format = 0x49534f01;
@@ -37,14 +45,17 @@ struct Invitation {
   UniqueId id{};
   int rank = 0;
   int size = 1;
-
-  bool operator==(const Invitation&) const = default;
+  bool may_be_early = false;  ///< The ID is worked out, not sent, so its rendezvous may not be up.
 };
 
-/// Serves any number of jobs, on loopback.
+std::string did_not_call_init(std::string_view who, std::chrono::milliseconds patience);
+
+/// Serves any number of jobs.
 class Rendezvous {
  public:
-  Rendezvous() : door_(Address::loopback(), secret_) {}
+  explicit Rendezvous(const Address& where = Address::loopback(),
+                      const Secret& secret = Secret::random())
+      : secret_(secret), door_(where, secret) {}
 
   /// An ID can be used again once its job has started.
   UniqueId new_id() const {
@@ -66,11 +77,14 @@ class Rendezvous {
   void seat(Guest guest);
   void expire();
 
-  Secret secret_ = Secret::random();
+  Secret secret_;
   Door door_;
   std::map<Token, Gathering> gatherings_;
   std::jthread thread_;
 };
+
+/// One that serves at `where` for as long as this process lives.
+const Rendezvous& own_rendezvous(const Address& where, const Secret& secret = Secret::random());
 
 /// Waits until the whole job has checked in, and returns the door of this PE's parent. `own_door`
 /// is where its children will call.

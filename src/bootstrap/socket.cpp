@@ -1,8 +1,10 @@
 #include "bootstrap/socket.h"
 
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <climits>
@@ -20,13 +22,35 @@ Address make_address(const Raw& raw) {
 }
 
 Fd open_socket(const Address& address, int flags) {
-  Fd socket(checked(::socket(address.raw()->sa_family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0),
-                    "open a socket"));
-  if (address.raw()->sa_family != AF_UNIX) {
-    const int on = 1;  // Accepted sockets inherit it.
-    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-  }
+  Fd socket(
+      checked(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "open a socket"));
+  if (address.family() == AF_UNIX) return socket;
+  // Accepted sockets inherit these. A node that vanishes closes nothing, so silence must count too.
+  const auto set = [&](int level, int option, int value) {
+    setsockopt(socket.get(), level, option, &value, sizeof(value));
+  };
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  set(SOL_SOCKET, SO_REUSEADDR, 1);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 5);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, std::chrono::milliseconds(longest_silence).count());
   return socket;
+}
+
+Address name_of(const Fd& socket) {
+  Address address{.length = sizeof(Address::bytes)};
+  checked(getsockname(socket.get(), const_cast<sockaddr*>(address.raw()), &address.length),
+          "name a socket");
+  return address;
+}
+
+Fd unless_another_users(Fd socket) {
+  if (!socket || name_of(socket).family() != AF_UNIX) return socket;
+  ucred peer{};
+  socklen_t length = sizeof(peer);
+  const bool known = getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0;
+  return known && peer.uid == geteuid() ? std::move(socket) : Fd();
 }
 
 template <class Call>
@@ -50,23 +74,85 @@ Address Address::loopback() {
   return make_address(sockaddr_in{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}});
 }
 
-// With only the family given, Linux picks an abstract name, which leaves no file behind.
-Address Address::on_this_node() { return make_address(sa_family_t{AF_UNIX}); }
+// The name is abstract, which leaves no file behind. Given only the family, Linux picks one.
+Address Address::on_this_node(std::string_view name) {
+  Address address = make_address(sa_family_t{AF_UNIX});
+  const size_t start = address.length + 1;
+  if (!name.empty())
+    address.length = start + name.copy(&address.bytes[start], address.bytes.size() - start);
+  return address;
+}
+
+Address Address::everywhere(int family) {
+  return family == AF_INET ? make_address(sockaddr_in{AF_INET})
+                           : make_address(sockaddr_in6{AF_INET6});
+}
+
+Address Address::of(const sockaddr& raw) {
+  return raw.sa_family == AF_INET ? make_address(reinterpret_cast<const sockaddr_in&>(raw))
+                                  : make_address(reinterpret_cast<const sockaddr_in6&>(raw));
+}
+
+Address Address::of_host(const std::string& host, int family) {
+  const addrinfo hints{.ai_family = family, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found))
+    fail("cannot find the host \"{}\": {}", host, gai_strerror(error));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  // Nodes may sort the answers differently, and must all take the same family.
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    if (each->ai_family == AF_INET) return of(*each->ai_addr);
+  }
+  return of(*found->ai_addr);
+}
+
+bool Address::is_local() const {
+  if (family() == AF_INET6)
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(raw())->sin6_addr);
+  return family() == AF_UNIX ||
+         ntohl(reinterpret_cast<const sockaddr_in*>(raw())->sin_addr.s_addr) >> 24 ==
+             IN_LOOPBACKNET;
+}
+
+Address Address::with_port(uint16_t port) const {
+  static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+  Address address = *this;
+  reinterpret_cast<sockaddr_in*>(address.bytes.data())->sin_port = htons(port);
+  return address;
+}
+
+std::string Address::to_string() const {
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (family() == AF_UNIX || getnameinfo(raw(), bytes.size(), host.data(), host.size(), port.data(),
+                                         port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+    return "a socket of this node";
+  return port[0] == '0' ? host.data() : fmt::format("{} port {}", host.data(), port.data());
+}
+
+Address Address::way_back() const {
+  if (family() == AF_UNIX) return on_this_node();
+  // Connecting a datagram socket only looks up the route. If there is none, the real call says so.
+  const Fd probe(socket(family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const bool routed = length <= bytes.size() && connect(probe.get(), raw(), length) == 0;
+  return routed ? name_of(probe).with_port(0) : loopback();
+}
 
 Fd listen_at(Address& address) {
   Fd socket = open_socket(address, SOCK_NONBLOCK);
-  checked(bind(socket.get(), address.raw(), address.length), "bind a socket");
-  checked(listen(socket.get(), SOMAXCONN), "listen on a socket");
-  address.length = address.bytes.size();
-  checked(getsockname(socket.get(), const_cast<sockaddr*>(address.raw()), &address.length),
-          "name a socket");
+  if (bind(socket.get(), address.raw(), address.length) != 0 ||
+      listen(socket.get(), SOMAXCONN) != 0) {
+    const int error = errno;
+    fail_system("listen at " + address.to_string(), error);
+  }
+  address = name_of(socket);
   return socket;
 }
 
 Fd accept_from(const Fd& listener) {
   const int fd = accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC);
   if (fd < 0 && (errno == EMFILE || errno == ENFILE)) fail_system("accept a connection");
-  return Fd(fd);
+  return unless_another_users(Fd(fd));
 }
 
 Fd connect_to(const Address& address, Deadline deadline) {
@@ -79,11 +165,20 @@ Fd connect_to(const Address& address, Deadline deadline) {
     if (connect(socket.get(), address.raw(), address.length) == 0) {
       timeout = {};
       setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-      return socket;
+      return unless_another_users(std::move(socket));
     }
     if (errno != EINTR && errno != EAGAIN && errno != EINPROGRESS) break;
   }
   return {};
+}
+
+void allow_descriptors(size_t more) {
+  constexpr rlim_t for_the_program = 1024;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (more < for_the_program / 8 || limit.rlim_cur >= for_the_program + more) return;
+  limit.rlim_cur = std::min(limit.rlim_max, for_the_program + more);
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 int milliseconds_until(Deadline deadline) {

@@ -20,20 +20,37 @@ using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 inline constexpr Deadline never = Deadline::max();
 
+/// A TCP connection fails once the other node has not answered for this long.
+inline constexpr std::chrono::seconds longest_silence(30);
+
 /// A socket address that is small enough for a unique ID.
 struct Address {
   socklen_t length = 0;
   alignas(sockaddr) std::array<char, 28> bytes{};
 
-  /// Places to listen at. The system picks the port or name.
+  /// Places to listen at. The system picks the port, and the name if there is none.
   static Address loopback();
-  static Address on_this_node();
+  static Address on_this_node(std::string_view name = {});
+  static Address everywhere(int family);
+  /// Of either IP version.
+  static Address of(const sockaddr& raw);
+  static Address of_host(const std::string& host, int family);
 
   const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(bytes.data()); }
+  int family() const { return raw()->sa_family; }
+  /// Whether no other node can reach it.
+  bool is_local() const;
+  Address with_port(uint16_t port) const;
+  std::string to_string() const;
+
+  /// Where to listen, so that whoever is at this address can call back.
+  Address way_back() const;
 };
 
 /// Never blocks in `accept`. Replaces `address` with the one that the system picked.
 Fd listen_at(Address& address);
+// Within the node, both ends must belong to one user.
+
 /// Empty if nobody is waiting.
 Fd accept_from(const Fd& listener);
 /// Empty if nobody listens there.
@@ -51,6 +68,9 @@ std::optional<std::string> receive_text(const Fd& socket, Deadline deadline = ne
 [[nodiscard]] bool send_descriptor(const Fd& socket, const Fd& descriptor);
 /// Nothing if the other end has gone.
 std::optional<Fd> receive_descriptor(const Fd& socket);
+
+/// Raises the soft limit, if that many sockets would crowd the program out.
+void allow_descriptors(size_t more);
 
 /// The timeout argument of `poll`.
 int milliseconds_until(Deadline deadline);

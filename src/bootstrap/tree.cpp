@@ -3,42 +3,48 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <set>
+#include <algorithm>
 
 namespace isomem::bootstrap {
 namespace {
 
-/// A gather message is a run of these, each followed by its bytes.
-struct Entry {
-  int32_t rank;
-  uint32_t length;
-};
+int next_hop(int from, int to) {
+  while (to > from && parent_of(to) != from) to = parent_of(to);
+  return to > from ? to : parent_of(from);
+}
+
+/// Sends what fits. If the neighbour has gone, the listener finds out.
+void send_some(const Fd& socket, std::string& bytes) {
+  const auto sent = send(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent >= 0 || errno != EAGAIN) bytes.erase(0, sent);
+}
 
 }  // namespace
 
-Tree::Tree(const Invitation& invitation, std::chrono::milliseconds patience,
+Tree::Tree(const Invitation& invitation, const Address& where, std::chrono::milliseconds patience,
            std::function<void(const Ending&)> on_ending)
     : rank_(invitation.rank), size_(invitation.size), on_ending_(std::move(on_ending)) {
   if (size_ == 1) return;
   const Secret& secret = invitation.id.job_secret;
-  Door door(Address::loopback(), secret);
+  Door door(where, secret);
   const Address parent = check_in(invitation, door.address(), patience);
   const Deadline deadline = Clock::now() + patience;
 
   if (rank_ != 0) {
     Fd socket = enter(parent, secret, {.rank = rank_}, deadline);
-    if (!socket) fail("PE {} went away during init; see its own output", parent_of(rank_));
-    neighbours_.push_back({parent_of(rank_), std::move(socket)});
+    if (!socket) {
+      fail(
+          "PE {} does not answer at {}; see its own output, or name an interface that all nodes "
+          "share in NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME",
+          parent_of(rank_), parent.to_string());
+    }
+    neighbours_[parent_of(rank_)].socket = std::move(socket);
   }
-  std::set<int> children;
-  for (int i = 1; i <= tree_fan_out && rank_ * tree_fan_out + i < size_; ++i) {
-    children.insert(rank_ * tree_fan_out + i);
-  }
-  while (!children.empty()) {
-    auto child = door.admit(deadline);
-    if (!child) fail("PE {} went away during init; see its own output", *children.begin());
-    if (children.erase(child->hello.rank) != 0) {
-      neighbours_.push_front({child->hello.rank, std::move(child->socket)});
+  for (const int child : children_of(rank_, size_)) {
+    while (!neighbours_.contains(child)) {
+      auto guest = door.admit(deadline);
+      if (!guest) fail("PE {} went away during init; see its own output", child);
+      neighbours_[guest->hello.rank].socket = std::move(guest->socket);
     }
   }
   wake_ = Fd(checked(eventfd(0, EFD_CLOEXEC), "open an eventfd"));
@@ -49,63 +55,82 @@ Tree::~Tree() { say_goodbye(); }
 
 void Tree::say_goodbye() {
   stop_listening();
-  for (const Neighbour& neighbour : neighbours_) send(neighbour, Kind::goodbye, {});
+  tell_neighbours(Topic::goodbye, {}, -1);
 }
 
 void Tree::announce(const Ending& ending, int except) {
-  const std::string payload = std::string(bytes_of(ending.status)) + ending.cause;
-  for (const Neighbour& neighbour : neighbours_) {
-    if (neighbour.rank != except) send(neighbour, Kind::ending, payload);
-  }
+  tell_neighbours(Topic::ending, std::string(bytes_of(ending.status)) + ending.cause, except);
 }
 
-std::vector<std::string> Tree::allgather(std::string_view mine) {
-  std::string all(bytes_of(Entry{rank_, static_cast<uint32_t>(mine.size())}));
-  all += mine;
-  const size_t children = neighbours_.size() - (rank_ == 0 ? 0 : 1);
-  for (size_t i = 0; i < children; ++i) all += receive(neighbours_[i]);
-  if (rank_ != 0) {
-    send(neighbours_.back(), Kind::gather, all);
-    all = receive(neighbours_.back());
-  }
-  for (size_t i = 0; i < children; ++i) send(neighbours_[i], Kind::gather, all);
-
-  std::vector<std::string> by_rank(size_);
-  for (std::string_view rest = all; !rest.empty();) {
-    const auto [rank, length] = from_bytes<Entry>(rest);
-    by_rank.at(rank) = rest.substr(sizeof(Entry), length);
-    rest = rest.substr(sizeof(Entry) + length);
-  }
-  return by_rank;
-}
-
-void Tree::send(const Neighbour& to, Kind kind, std::string_view payload) {
+void Tree::tell_neighbours(Topic topic, std::string_view text, int except) {
   const std::scoped_lock lock(sending_);
-  // If the neighbour has gone, the listener finds out.
-  std::ignore = send_text(to.socket, static_cast<char>(kind) + std::string(payload));
+  for (auto& [rank, neighbour] : neighbours_) {
+    if (rank == except) continue;
+    Letter{topic, rank_, rank, std::string(text)}.append_to(neighbour.outgoing);
+    std::ignore = send_bytes(neighbour.socket, std::exchange(neighbour.outgoing, {}));
+  }
 }
 
-std::string Tree::receive(Neighbour& from) {
-  std::unique_lock lock(inboxes_);
-  arrived_.wait(lock, [&] { return !from.inbox.empty(); });
-  std::string message = std::move(from.inbox.front());
-  from.inbox.pop_front();
-  return message;
+void Tree::post(int to, Topic topic, std::string_view text) {
+  deliver({topic, rank_, to, std::string(text)});
+}
+
+void Tree::deliver(Letter letter) {
+  if (letter.to != rank_) {
+    // Two listeners that blocked while forwarding to each other would never go on.
+    const std::scoped_lock lock(sending_);
+    Neighbour& next = neighbours_.at(next_hop(rank_, letter.to));
+    letter.append_to(next.outgoing);
+    send_some(next.socket, next.outgoing);
+    if (!next.outgoing.empty()) eventfd_write(wake_.get(), 1);
+    return;
+  }
+  const std::scoped_lock serving(serving_);
+  if (const auto& handler = handlers_[letter.topic]) return handler(letter);
+  const std::scoped_lock lock(inbox_lock_);
+  inbox_.push_back(std::move(letter));
+  arrived_.notify_all();
+}
+
+std::optional<Letter> Tree::take(Topic topic, int from, Deadline deadline) {
+  std::unique_lock lock(inbox_lock_);
+  auto found = inbox_.end();
+  const auto has_come = [&] {
+    found = std::ranges::find_if(inbox_, [&](const Letter& letter) {
+      return letter.topic == topic && (from == anyone || letter.from == from);
+    });
+    return found != inbox_.end();
+  };
+  if (!arrived_.wait_until(lock, deadline, has_come)) return {};
+  Letter letter = std::move(*found);
+  inbox_.erase(found);
+  return letter;
+}
+
+void Tree::serve(Topic topic, std::function<void(const Letter&)> handler) {
+  const std::scoped_lock lock(serving_);
+  const auto& serving = handlers_[topic] = std::move(handler);
+  while (const auto early = serving ? take(topic, anyone, Clock::now()) : std::nullopt)
+    serving(*early);
 }
 
 void Tree::listen(const std::stop_token& stop) {
   const std::stop_callback wake(stop, [this] { eventfd_write(wake_.get(), 1); });
   while (!stop.stop_requested()) {
-    std::vector<pollfd> watched;
-    for (const Neighbour& neighbour : neighbours_) {
-      watched.push_back({neighbour.left ? -1 : neighbour.socket.get(), POLLIN, 0});
+    std::vector<pollfd> watched{{wake_.get(), POLLIN, 0}};
+    for (auto& [rank, neighbour] : neighbours_) {
+      const std::scoped_lock lock(sending_);
+      if (!neighbour.outgoing.empty()) send_some(neighbour.socket, neighbour.outgoing);
+      const short events = neighbour.outgoing.empty() ? POLLIN : POLLIN | POLLOUT;
+      watched.push_back({neighbour.left ? -1 : neighbour.socket.get(), events, 0});
     }
-    watched.push_back({wake_.get(), POLLIN, 0});
     if (poll(watched.data(), watched.size(), -1) <= 0) continue;
-    for (size_t i = 0; i < neighbours_.size(); ++i) {
-      if (watched[i].revents == 0) continue;
-      if (const auto ending = hear(neighbours_[i])) {
-        announce(*ending, neighbours_[i].rank);
+    auto event = watched.begin();
+    if (eventfd_t count = 0; event->revents != 0) eventfd_read(wake_.get(), &count);
+    for (auto& [rank, neighbour] : neighbours_) {
+      if (((++event)->revents & ~POLLOUT) == 0) continue;
+      if (const auto ending = hear(rank, neighbour)) {
+        announce(*ending, rank);
         on_ending_(*ending);
         return;
       }
@@ -113,22 +138,31 @@ void Tree::listen(const std::stop_token& stop) {
   }
 }
 
-std::optional<Ending> Tree::hear(Neighbour& from) {
-  const auto message = receive_text(from.socket);
-  if (!message || message->empty()) {
-    return Ending{peer_failed_status, fmt::format("PE {} died", from.rank)};
+std::optional<Ending> Tree::hear(int rank, Neighbour& from) try {
+  std::array<char, 16 << 10> bytes;
+  const auto got = recv(from.socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+  if (got < 0 && errno == EAGAIN) return {};
+  if (got < 0 && errno != ECONNRESET && errno != EPIPE) {
+    return Ending{peer_failed_status,
+                  fmt::format("the link between PE {} and PE {} has been silent for {} s", rank_,
+                              rank, longest_silence.count())};
   }
-  const std::string payload = message->substr(1);
-  const auto kind = static_cast<Kind>(message->front());
-  if (kind == Kind::ending) return Ending{from_bytes<int>(payload), payload.substr(sizeof(int))};
-  if (kind == Kind::goodbye) {
-    from.left = true;
-  } else {
-    const std::scoped_lock lock(inboxes_);
-    from.inbox.push_back(payload);
-    arrived_.notify_all();
+  if (got <= 0) return Ending{peer_failed_status, fmt::format("PE {} died", rank)};
+
+  std::string_view rest = from.incoming.append(bytes.data(), got);
+  while (auto letter = Letter::take_from(rest, size_)) {
+    if (letter->topic == Topic::ending)
+      return Ending{from_bytes<int>(letter->text), letter->text.substr(sizeof(int))};
+    if (letter->topic == Topic::goodbye) {
+      from.left = true;
+    } else {
+      deliver(std::move(*letter));
+    }
   }
+  from.incoming.erase(0, from.incoming.size() - rest.size());
   return {};
+} catch (const Error& error) {
+  return Ending{peer_failed_status, fmt::format("on PE {}: {}", rank_, error.what())};
 }
 
 }  // namespace isomem::bootstrap

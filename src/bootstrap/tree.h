@@ -1,14 +1,14 @@
-// The control plane: a tree of TCP connections that spans the job. It gathers, and it carries the
-// news that the job must end. A connection that closes without a goodbye is a PE that has died.
+// The control plane: a tree of connections that spans the job. It carries letters between any two
+// PEs, and the news that the job must end. A connection that closes without a goodbye is a PE that
+// has died.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <string>
-#include <vector>
 
+#include "bootstrap/letter.h"
 #include "bootstrap/rendezvous.h"
 
 namespace isomem::bootstrap {
@@ -21,46 +21,55 @@ struct Ending {
 
 class Tree {
  public:
-  /// Joins the job. `on_ending` is called at most once, from the tree's own thread.
-  Tree(const Invitation& invitation, std::chrono::milliseconds patience,
+  static constexpr int anyone = -1;
+
+  /// Joins the job, listening at `where` until it has. `on_ending` is called at most once, from the
+  /// tree's own thread.
+  Tree(const Invitation& invitation, const Address& where, std::chrono::milliseconds patience,
        std::function<void(const Ending&)> on_ending);
   ~Tree();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
 
-  /// Every PE's contribution, by rank.
-  std::vector<std::string> allgather(std::string_view mine);
+  /// Never blocks. Letters between two PEs keep their order.
+  void post(int to, Topic topic, std::string_view text);
+  std::optional<Letter> take(Topic topic, int from, Deadline deadline = never);
+  /// Has letters on this topic handled as they come, one at a time, until `handler` is empty.
+  void serve(Topic topic, std::function<void(const Letter&)> handler);
 
   /// Tells every other PE, but for those behind the neighbour `except`.
   void announce(const Ending& ending, int except = -1);
 
+  std::jthread& listener() { return listener_; }
   void stop_listening() { listener_ = {}; }
 
   /// From now on this PE may vanish without alarming anyone.
   void say_goodbye();
 
  private:
-  enum class Kind : char { gather = 'g', ending = 'e', goodbye = 'b' };
-
   struct Neighbour {
-    int rank;
     Fd socket;
-    std::deque<std::string> inbox{};
+    std::string incoming{};
+    std::string outgoing{};  ///< What the socket has not yet taken. Under `sending_`.
     bool left = false;
   };
 
-  void send(const Neighbour& to, Kind kind, std::string_view payload);
-  std::string receive(Neighbour& from);
+  void deliver(Letter letter);
+  /// For last words, which must not be left waiting for the listener.
+  void tell_neighbours(Topic topic, std::string_view text, int except);
   void listen(const std::stop_token& stop);
-  std::optional<Ending> hear(Neighbour& from);
+  std::optional<Ending> hear(int rank, Neighbour& from);
 
   int rank_;
   int size_;
   std::function<void(const Ending&)> on_ending_;
-  std::deque<Neighbour> neighbours_;  ///< The children, then the parent.
+  std::map<int, Neighbour> neighbours_;
   std::mutex sending_;
-  std::mutex inboxes_;
+  std::recursive_mutex serving_;
+  std::map<Topic, std::function<void(const Letter&)>> handlers_;
+  std::mutex inbox_lock_;
+  std::deque<Letter> inbox_;
   std::condition_variable arrived_;
   Fd wake_;
   std::jthread listener_;

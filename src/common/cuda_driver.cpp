@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <array>
+
 #include "common/error.h"
 
 namespace isomem {
@@ -54,6 +56,18 @@ void check(CUresult result, std::string_view action) {
   throw Error(
       result == CUDA_ERROR_OUT_OF_MEMORY ? NVSHMEMX_ERROR_OUT_OF_MEMORY : NVSHMEMX_ERROR_INTERNAL,
       fmt::format("cannot {}: {}", action, describe(driver(), result)));
+}
+
+int attribute_of(CUdevice device, int attribute) {
+  int value = 0;
+  driver().cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), device);
+  return value;
+}
+
+std::string pci_address_of(CUdevice device) {
+  std::array<char, 32> address{};
+  driver().cuDeviceGetPCIBusId(address.data(), address.size(), device);
+  return address.data();
 }
 
 }  // namespace isomem

@@ -3,14 +3,15 @@
 
 #include <cuda.h>
 
-#include <string_view>
+#include <string>
 
 namespace isomem {
 
 // clang-format off
 #define ISOMEM_DRIVER_CALLS(X) \
   X(cuInit) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetAttribute) \
-  X(cuDeviceGetUuid) X(cuDeviceGetP2PAttribute) X(cuDeviceTotalMem) \
+  X(cuDeviceGetUuid) X(cuDeviceGetP2PAttribute) X(cuDeviceTotalMem) X(cuDeviceGetName) \
+  X(cuDeviceGetPCIBusId) X(cuDriverGetVersion) \
   X(cuCtxSynchronize) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
   X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
   X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle) \
@@ -38,5 +39,9 @@ struct Driver {
 const Driver& driver();
 
 void check(CUresult result, std::string_view action);
+
+/// 0 if the driver does not know it. It is a number so that older toolkits can ask for newer ones.
+int attribute_of(CUdevice device, int attribute);
+std::string pci_address_of(CUdevice device);
 
 }  // namespace isomem

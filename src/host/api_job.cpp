@@ -6,40 +6,26 @@
 
 using namespace isomem;
 using namespace isomem::host;
-using bootstrap::Invitation;
+using bootstrap::Launcher;
+using bootstrap::Origin;
 
 namespace {
 
 static_assert(sizeof(bootstrap::UniqueId) <= sizeof(nvshmemx_uniqueid_t::internal));
 
 /// Programs pass uninitialised attributes, so only the fields that the flags call for are read.
-std::optional<Invitation> invitation_in(unsigned flags, const nvshmemx_init_attr_t* attr) {
-  if ((flags & (NVSHMEMX_INIT_WITH_MPI_COMM | NVSHMEMX_INIT_WITH_SHMEM)) != 0) {
-    throw Error(NVSHMEMX_ERROR_NOT_SUPPORTED,
-                "this version cannot start from MPI or OpenSHMEM; broadcast a unique ID instead");
-  }
+Origin origin_in(unsigned flags, const nvshmemx_init_attr_t* attr) {
+  if ((flags & NVSHMEMX_INIT_WITH_MPI_COMM) != 0)
+    return {Launcher::mpi, {}, attr == nullptr ? nullptr : attr->mpi_comm};
+  if ((flags & NVSHMEMX_INIT_WITH_SHMEM) != 0) return {Launcher::shmem};
   if ((flags & NVSHMEMX_INIT_WITH_UNIQUEID) == 0) return {};
   if (attr == nullptr || attr->args.uid_args.id == nullptr) {
     fail("the attributes have no unique ID; call nvshmemx_set_attr_uniqueid_args first");
   }
   const nvshmemx_uniqueid_args_t& args = attr->args.uid_args;
-  return Invitation{
-      bootstrap::from_bytes<bootstrap::UniqueId>({args.id->internal, sizeof(args.id->internal)}),
-      args.myrank, args.nranks};
-}
-
-/// One thread and one port serve all the IDs that this process ever makes.
-bootstrap::Rendezvous& own_rendezvous() {
-  static std::mutex mutex;
-  static bootstrap::Rendezvous* rendezvous = nullptr;
-  static pid_t maker = 0;  // A forked child has the object, but not its thread.
-  const std::scoped_lock lock(mutex);
-  if (maker != getpid()) {
-    rendezvous = new bootstrap::Rendezvous;
-    rendezvous->start();
-    maker = getpid();
-  }
-  return *rendezvous;
+  const auto id =
+      bootstrap::from_bytes<bootstrap::UniqueId>({args.id->internal, sizeof(args.id->internal)});
+  return {Launcher::unique_id, {id, args.myrank, args.nranks}};
 }
 
 }  // namespace
@@ -57,14 +43,14 @@ int nvshmem_init_thread(int /*requested*/, int* provided) try {
 }
 
 int nvshmemx_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) try {
-  init(invitation_in(flags, attr));
+  init(origin_in(flags, attr));
   return NVSHMEMX_SUCCESS;
 } catch (...) {
   fail_call(__func__);
 }
 
 int nvshmemx_hostlib_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) try {
-  init(invitation_in(flags, attr));
+  init(origin_in(flags, attr));
   return NVSHMEMX_SUCCESS;
 } catch (...) {
   return report_call(__func__);
@@ -85,7 +71,11 @@ void nvshmem_query_thread(int* provided) {
 int nvshmemx_get_uniqueid(nvshmemx_uniqueid_t* id) try {
   if (id == nullptr) fail("id is null; give the address of an nvshmemx_uniqueid_t");
   *id = NVSHMEMX_UNIQUEID_INITIALIZER;
-  bootstrap::bytes_of(own_rendezvous().new_id()).copy(id->internal, sizeof(id->internal));
+  Settings settings = Settings::defaults();
+  settings.read_environment();
+  const auto& rendezvous =
+      bootstrap::own_rendezvous(bootstrap::choose_interface(settings.start.interface).address);
+  bootstrap::bytes_of(rendezvous.new_id()).copy(id->internal, sizeof(id->internal));
   return NVSHMEMX_SUCCESS;
 } catch (...) {
   return report_call(__func__);
@@ -101,6 +91,15 @@ int nvshmemx_set_attr_uniqueid_args(int rank, int nranks, const nvshmemx_uniquei
   return NVSHMEMX_SUCCESS;
 } catch (...) {
   return report_call(__func__);
+}
+
+int nvshmemx_set_attr_mpi_comm_args(void* communicator, nvshmemx_init_attr_t* attr) {
+  if (attr == nullptr) {
+    say("{}: attr is null; give the address of an nvshmemx_init_attr_t", __func__);
+    return -1;
+  }
+  attr->mpi_comm = communicator;
+  return NVSHMEMX_SUCCESS;
 }
 
 int isomem_uses_gpu() try {

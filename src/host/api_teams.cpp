@@ -44,7 +44,7 @@ void invalidate(nvshmem_team_t* team) {
 int split(const CollectiveCall& in, const char* call, const Team& parent, Run mine,
           const nvshmem_team_config_t& config) {
   std::vector<Run> runs;
-  for (const auto& [values, name] :
+  for (const auto& [values, name, presence] :
        in.control.gather(parent.members, call,
                          {static_cast<uint64_t>(mine.start), static_cast<uint64_t>(mine.stride),
                           static_cast<uint64_t>(mine.size)})) {
@@ -137,9 +137,8 @@ int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long
          n_pes());
   }
   const CollectiveCall in;
-  // PEs that disagree on the size must not find each other.
-  const uint64_t key = config->uniqueid << 11 | npes;
-  const auto members = in.control.convene(key, my_index, npes, runtime().settings().init_timeout);
+  const auto members =
+      in.control.convene(config->uniqueid, my_index, npes, runtime().settings().start.patience);
   *team =
       in.device.teams->create(members, masked(config, mask | NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID));
   return NVSHMEMX_SUCCESS;

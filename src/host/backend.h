@@ -3,19 +3,16 @@
 
 #include <cuda_runtime_api.h>
 
-#include <array>
 #include <chrono>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "device/commands.h"
+#include "host/gpu_links.h"
 #include "host/memory.h"
 
 namespace isomem::host {
-
-/// Tells GPUs apart across processes.
-using DeviceId = std::array<uint64_t, 2>;
 
 /// A user's stream, or nothing for the backend's own, on which host calls run in order.
 using Stream = std::optional<cudaStream_t>;
@@ -32,8 +29,10 @@ class Backend {
   virtual bool has_mps() const = 0;
   /// That this PE may use.
   virtual unsigned sms() const = 0;
-  /// Throws if loads, stores and atomics cannot reach that GPU.
-  virtual void require_link_to(const DeviceId& peer) const = 0;
+  /// Empty without a GPU.
+  virtual std::string pci_address() const = 0;
+  virtual Link link_to(const DeviceId& peer) const = 0;
+  virtual std::string clique() const = 0;
 
   /// The same memory, as the host and as the core address it.
   virtual core::Mailbox& mailbox() = 0;

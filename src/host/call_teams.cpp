@@ -9,10 +9,11 @@ namespace {
 
 /// Programs ask about the predefined teams between the two stages of init, to pick a GPU.
 core::Membership membership(int handle) {
-  if (handle >= NVSHMEM_TEAM_WORLD && handle <= NVSHMEMX_TEAM_NODE) return {n_pes(), my_pe(), 0, 1};
-  if (handle == NVSHMEMX_TEAM_SAME_MYPE_NODE) return {1, 0, my_pe(), 1};
-  const bool may_exist =
-      handle >= NVSHMEM_TEAMS_MIN && init_status() > NVSHMEM_STATUS_IS_BOOTSTRAPPED;
+  if (handle == NVSHMEM_TEAM_WORLD || handle == NVSHMEMX_TEAM_NODE ||
+      handle == NVSHMEMX_TEAM_SAME_MYPE_NODE)
+    return place_in(handle);
+  const bool may_exist = init_status() > NVSHMEM_STATUS_IS_BOOTSTRAPPED;
+  if (handle == NVSHMEM_TEAM_SHARED && !may_exist) return place_in(NVSHMEMX_TEAM_NODE);
   const Team* const team = may_exist ? runtime().device().teams->find(handle) : nullptr;
   if (team == nullptr) return {-1, -1, 0, 0};
   return team->view;

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <cstring>
+#include <fstream>
 
 #include "host/backend.h"
 #include "isomem/core/group.h"
@@ -10,11 +11,22 @@
 namespace isomem::host {
 namespace {
 
+/// A file of this process's. By an emulated fabric handle, another on the same machine can open it.
+struct OwnFile {
+  Fd file{checked(memfd_create("isomem-heap", MFD_CLOEXEC), "create the heap's file")};
+  bool by_name = false;
+
+  Share share() const {
+    if (by_name) return {{}, fmt::format("/proc/{}/fd/{}", getpid(), file.get())};
+    return {Fd(checked(fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "share the heap"))};
+  }
+};
+
 class FilePiece final : public Piece {
  public:
-  /// `own_file` is null for a peer's piece.
-  FilePiece(char* address, size_t bytes, size_t offset, const Fd& file, const Fd* own_file)
-      : address_(address), bytes_(bytes), own_file_(own_file) {
+  /// `own` is null for a peer's piece.
+  FilePiece(char* address, size_t bytes, size_t offset, const Fd& file, const OwnFile* own)
+      : address_(address), bytes_(bytes), own_(own) {
     if (mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(),
              static_cast<off_t>(offset)) == MAP_FAILED) {
       fail_system(fmt::format("map {} bytes", bytes));
@@ -27,22 +39,18 @@ class FilePiece final : public Piece {
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
   }
 
-  Fd share() const override {
-    return Fd(checked(fcntl(own_file_->get(), F_DUPFD_CLOEXEC, 0), "share the heap"));
-  }
+  Share share() const override { return own_->share(); }
 
  private:
   char* address_;
   size_t bytes_;
-  const Fd* own_file_;
+  const OwnFile* own_;
 };
 
 class EmulatedMulticast final : public MulticastPiece {
  public:
   explicit EmulatedMulticast(size_t bytes) : bytes_(bytes) {}
-  Fd share() const override {
-    return Fd(checked(memfd_create("isomem-multicast", MFD_CLOEXEC), "share a multicast piece"));
-  }
+  Share share() const override { return {{}, "emulated"}; }
   void join() override {}
   void bind(const Piece& /*own*/, char* address, std::vector<char*> copies) override {
     window_.emplace(address, bytes_, std::move(copies));
@@ -58,6 +66,8 @@ class FileMemory final : public Memory {
  public:
   size_t physical_bytes() const override { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
+  void use_fabric(bool on) override { own_.by_name = on; }
+
   Reservation reserve(size_t bytes) override { return map_pages<char>(bytes, {}, PROT_NONE); }
 
   std::unique_ptr<Piece> create(char* address, size_t bytes, size_t offset) override {
@@ -65,15 +75,19 @@ class FileMemory final : public Memory {
       rlimit limit{};
       getrlimit(RLIMIT_FSIZE, &limit);  // Passing it would raise a fatal signal.
       if (end > limit.rlim_cur) fail("cannot grow the heap's file; raise the limit with ulimit -f");
-      checked(ftruncate(file_.get(), static_cast<off_t>(end)), "grow the heap's file");
+      checked(ftruncate(own_.file.get(), static_cast<off_t>(end)), "grow the heap's file");
       file_bytes_ = end;
     }
-    return std::make_unique<FilePiece>(address, bytes, offset, file_, &file_);
+    return std::make_unique<FilePiece>(address, bytes, offset, own_.file, &own_);
   }
 
   std::unique_ptr<Piece> attach(char* address, size_t bytes, size_t offset,
-                                const Fd& shared) override {
-    return std::make_unique<FilePiece>(address, bytes, offset, shared, nullptr);
+                                const Share& shared) override {
+    const Fd opened(shared.descriptor ? -1
+                                      : checked(open(shared.name.c_str(), O_RDWR | O_CLOEXEC),
+                                                "open a peer's heap"));
+    return std::make_unique<FilePiece>(address, bytes, offset, opened ? opened : shared.descriptor,
+                                       nullptr);
   }
 
   std::unique_ptr<Piece> adopt(char* /*address*/, size_t /*bytes*/, void* /*buffer*/) override {
@@ -83,12 +97,12 @@ class FileMemory final : public Memory {
 
   bool has_multicast() const override { return true; }
   std::unique_ptr<MulticastPiece> multicast(size_t /*members*/, size_t bytes,
-                                            const Fd& /*shared*/) override {
+                                            const Share& /*shared*/) override {
     return std::make_unique<EmulatedMulticast>(bytes);
   }
 
  private:
-  Fd file_{checked(memfd_create("isomem-heap", MFD_CLOEXEC), "create the heap's file")};
+  OwnFile own_;
   size_t file_bytes_ = 0;
 };
 
@@ -98,7 +112,13 @@ class CpuBackend final : public Backend {
   std::optional<DeviceId> device() const override { return {}; }
   bool has_mps() const override { return false; }
   unsigned sms() const override { return 1; }
-  void require_link_to(const DeviceId& /*peer*/) const override {}
+  std::string pci_address() const override { return {}; }
+  Link link_to(const DeviceId& /*peer*/) const override { return Link::full; }
+  std::string clique() const override {
+    std::string boot;
+    std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+    return boot;
+  }
   core::Mailbox& mailbox() override { return mailbox_; }
   core::Mailbox* core_mailbox() override { return &mailbox_; }
   bool reaches(const void* /*address*/) const override { return true; }

@@ -1,7 +1,6 @@
 // The heap on a GPU, and commands as kernels and copies.
 #include <array>
 #include <atomic>
-#include <bit>
 #include <chrono>
 #include <cstring>
 #include <mutex>
@@ -22,12 +21,6 @@ CUdevice current_device() {
   CUdevice device = 0;
   check(driver().cuCtxGetDevice(&device), "ask for the current GPU");
   return device;
-}
-
-DeviceId id_of(CUdevice device) {
-  CUuuid uuid{};
-  check(driver().cuDeviceGetUuid(&uuid, device), "ask for a GPU's UUID");
-  return std::bit_cast<DeviceId>(uuid);
 }
 
 /// Host memory that the GPU can write. The pages are our own, not CUDA's, so the watchdog can still
@@ -69,35 +62,15 @@ class CudaBackend final : public Backend {
 
   bool has_mps() const override {
     constexpr int mps_enabled = 133;  // Named from CUDA 12.3 on.
-    int enabled = 0;
-    driver().cuDeviceGetAttribute(&enabled, static_cast<CUdevice_attribute>(mps_enabled), device_);
-    return enabled != 0;
+    return attribute_of(device_, mps_enabled) != 0;
   }
 
   unsigned sms() const override {
-    int sms = 0;
-    check(driver().cuDeviceGetAttribute(&sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device_),
-          "count SMs");
-    return sms;
+    return attribute_of(device_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   }
-
-  void require_link_to(const DeviceId& peer) const override {
-    int count = 0;
-    check(driver().cuDeviceGetCount(&count), "count GPUs");
-    for (CUdevice other = 0; other < count; ++other) {
-      if (other == device_ || id_of(other) != peer) continue;
-      int atomics = 0;
-      driver().cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
-                                       device_, other);
-      if (atomics == 0) {
-        throw Error(
-            NVSHMEMX_ERROR_NOT_SUPPORTED,
-            fmt::format(
-                "the link from GPU {} to GPU {} has no atomics; choose GPUs that NVLink joins",
-                device_, other));
-      }
-    }
-  }
+  std::string pci_address() const override { return pci_address_of(device_); }
+  Link link_to(const DeviceId& peer) const override { return link_between(device_, peer); }
+  std::string clique() const override { return clique_of(device_); }
 
   core::Mailbox& mailbox() override { return pinned_->mailbox; }
   core::Mailbox* core_mailbox() override { return &pinned_on_gpu_->mailbox; }

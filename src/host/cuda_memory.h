@@ -6,24 +6,31 @@
 
 namespace isomem::host {
 
+/// Whose memory it is, and how it is shared.
+struct VmmOwner {
+  CUcontext context;
+  CUdevice device;
+  CUmemAllocationHandleType handle_type = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+};
+
 class CudaMemory final : public Memory {
  public:
-  CudaMemory(CUcontext context, CUdevice device) : context_(context), device_(device) {}
+  CudaMemory(CUcontext context, CUdevice device) : owner_{context, device} {}
 
   size_t physical_bytes() const override;
+  void use_fabric(bool on) override;
   Reservation reserve(size_t bytes) override;
   std::unique_ptr<Piece> create(char* address, size_t bytes, size_t offset) override;
   std::unique_ptr<Piece> attach(char* address, size_t bytes, size_t offset,
-                                const Fd& shared) override;
+                                const Share& shared) override;
 
   std::unique_ptr<Piece> adopt(char* address, size_t bytes, void* buffer) override;
   bool has_multicast() const override;
   std::unique_ptr<MulticastPiece> multicast(size_t members, size_t bytes,
-                                            const Fd& shared) override;
+                                            const Share& shared) override;
 
  private:
-  CUcontext context_;
-  CUdevice device_;
+  VmmOwner owner_;
 };
 
 }  // namespace isomem::host

@@ -10,26 +10,30 @@ namespace {
 
 using bootstrap::Control;
 
-/// Checks the links to the other PEs' GPUs, and returns this PE's init status.
-nvshmemx_init_status_t meet_other_gpus(Control& control, const Backend& backend,
-                                       std::vector<bool>& shares_gpu) {
-  shares_gpu.resize(control.everyone().size());
-  shares_gpu[control.rank()] = true;
-  const auto mine = backend.device();
-  if (!mine) return NVSHMEM_STATUS_IS_INITIALIZED;
-  std::vector<DeviceId> gpus;
-  for (const auto& record : control.gather(control.everyone(), "init", {(*mine)[0], (*mine)[1]})) {
-    gpus.push_back({record.values[0], record.values[1]});
-    shares_gpu[gpus.size() - 1] = gpus.back() == *mine;
+/// All PEs come to the same verdict.
+void require_one_island(const Control& control, const Reach& reach) {
+  const auto refuse = [](const std::string& why) {
+    throw SharedError(NVSHMEMX_ERROR_NOT_SUPPORTED, why);
+  };
+  if (const auto apart =
+          std::ranges::find_if(reach.island_of, [](int first) { return first != 0; });
+      apart != reach.island_of.end()) {
+    refuse(fmt::format(
+        "PE {} on {} cannot map the memory of PE 0 on {} and its peers, and there is no "
+        "network transport; choose GPUs that NVLink joins",
+        *apart, control.nodes().host_of(*apart), control.nodes().host_of(0)));
   }
-  control.all_or_none(control.everyone(), [&] {
-    for (const DeviceId& gpu : gpus) backend.require_link_to(gpu);
-  });
+  if (!reach.has_atomics)
+    refuse("a link between the PEs' GPUs has no atomics; choose GPUs that NVLink joins");
+  if (reach.island.size() > core::most_members)
+    refuse(fmt::format("at most {} PEs can map each other; start fewer", core::most_members));
+}
 
-  const auto sharers = std::ranges::count(gpus, *mine);
+nvshmemx_init_status_t status_of(const Backend& backend, const Reach& reach, int pe) {
+  const auto sharers = std::ranges::count(reach.shares_gpu, true);
   if (sharers == 1) return NVSHMEM_STATUS_IS_INITIALIZED;
   if (backend.has_mps()) return NVSHMEM_STATUS_FULL_MPG;
-  if (std::ranges::find(gpus, *mine) - gpus.begin() == control.rank()) {
+  if (std::ranges::find(reach.shares_gpu, true) - reach.shares_gpu.begin() == pe) {
     say("{} PEs share a GPU without MPS, so each wait takes milliseconds; give each PE its own GPU "
         "with cudaSetDevice, or start MPS",
         sharers);
@@ -46,11 +50,13 @@ Device::Device(Control& control, const Settings& settings) {
   control.all_or_none(everyone, [&] {
     backend = settings.backend == BackendKind::cpu ? make_cpu_backend() : make_cuda_backend();
     // On the CPU, all heaps come out of the same memory.
-    const size_t physical =
-        backend->memory().physical_bytes() / (backend->device() ? 1 : everyone.size());
+    const size_t physical = backend->memory().physical_bytes() /
+                            (backend->device() ? 1 : control.nodes().here().size());
     limit = round_up(std::min(settings.heap_limit, physical), Memory::granule);
   });
-  status = meet_other_gpus(control, *backend, shares_gpu);
+  reach = std::make_unique<Reach>(control, *backend, settings);
+  require_one_island(control, *reach);
+  status = status_of(*backend, *reach, control.rank());
 
   // A switch adds across GPUs. The CPU backend emulates one only for those who ask for it.
   const bool multicast_helps = backend->device()
@@ -62,7 +68,7 @@ Device::Device(Control& control, const Settings& settings) {
   // PEs may differ, but must lay out their memory and run their collectives alike.
   size_t capacity = 0;
   size_t step = 0;
-  for (const auto& [values, call] :
+  for (const auto& [values, call, presence] :
        control.gather(everyone, "init", {limit, settings.heap_step, backend->sms(), multicast})) {
     capacity = std::max(capacity, values[0]);
     step = std::max(step, values[1]);

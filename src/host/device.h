@@ -4,6 +4,7 @@
 #include "host/backend.h"
 #include "host/buffers.h"
 #include "host/heap.h"
+#include "host/reach.h"
 #include "host/settings.h"
 #include "host/teams.h"
 
@@ -26,12 +27,12 @@ struct Device {
   }
 
   std::unique_ptr<Backend> backend;
+  std::unique_ptr<Reach> reach;
   std::unique_ptr<Space> space;
   std::unique_ptr<Heap> heap;
   std::unique_ptr<Buffers> buffers;
   std::unique_ptr<Teams> teams;
   core::State state{};
-  std::vector<bool> shares_gpu;   ///< By PE. True for this one.
   unsigned least_sms = UINT_MAX;  ///< Of any PE.
   int forced_blocks = 0;
   nvshmemx_init_status_t status = NVSHMEM_STATUS_IS_INITIALIZED;

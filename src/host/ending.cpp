@@ -9,6 +9,7 @@
 #include <fstream>
 #include <future>
 
+#include "bootstrap/launchers/admission.h"
 #include "common/log.h"
 
 namespace isomem::host {
@@ -85,6 +86,7 @@ void end_process(int status, std::string_view why, Backend* backend,
   exit_within(1500ms);
   if (!why.empty()) say("{}", why);
   tell_peers();
+  if (status == 0) bootstrap::leave_launcher();
   std::fflush(stdout);
   if (backend != nullptr && backend->device()) {
     park_other_threads();

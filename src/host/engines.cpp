@@ -43,7 +43,7 @@ void move_by_engines(const Device& device, const Team& team, const core::Collect
   meet(device, team, 0, stream);
   const auto copy = [&](char* dest, const char* source, int pe) {
     if (dest == source) return;
-    if (device.shares_gpu[pe])
+    if (device.reach->shares_gpu[pe])
       return copy_through_host(device, team, dest, source, c.bytes, stream);
     device.backend->copy(dest, source, c.bytes, stream);
   };

@@ -8,13 +8,21 @@
 
 namespace isomem::host {
 
+/// How a peer gets at a piece: a descriptor within a node, or a fabric handle across nodes.
+struct Share {
+  Fd descriptor{};
+  std::string name{};
+
+  explicit operator bool() const { return descriptor || !name.empty(); }
+};
+
 /// Memory that is mapped at an address until this is destroyed.
 class Piece {
  public:
   virtual ~Piece() = default;
 
-  /// A descriptor from which a peer can `attach` it.
-  virtual Fd share() const = 0;
+  /// For a peer to `attach`.
+  virtual Share share() const = 0;
 };
 
 /// Addresses with no memory behind them, until the last owner goes.
@@ -38,19 +46,22 @@ class Memory {
   /// No heap could be larger than this.
   virtual size_t physical_bytes() const = 0;
 
+  /// Applies to the pieces that are made from now on.
+  virtual void use_fabric(bool on) = 0;
+
   virtual Reservation reserve(size_t bytes) = 0;
 
   /// In both, `offset` is the place of the piece in its owner's symmetric memory.
   virtual std::unique_ptr<Piece> create(char* address, size_t bytes, size_t offset) = 0;
   virtual std::unique_ptr<Piece> attach(char* address, size_t bytes, size_t offset,
-                                        const Fd& shared) = 0;
+                                        const Share& shared) = 0;
   /// Maps the memory of a user's buffer a second time.
   virtual std::unique_ptr<Piece> adopt(char* address, size_t bytes, void* buffer) = 0;
 
   virtual bool has_multicast() const = 0;
-  /// One member passes no descriptor, and the others pass what it shares.
+  /// One member passes no share, and the others pass what it shares.
   virtual std::unique_ptr<MulticastPiece> multicast(size_t members, size_t bytes,
-                                                    const Fd& shared) = 0;
+                                                    const Share& shared) = 0;
 };
 
 }  // namespace isomem::host

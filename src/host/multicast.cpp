@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/sharing.h"
+
 namespace isomem::host {
 namespace {
 
@@ -22,7 +24,7 @@ MulticastAlias::MulticastAlias(bootstrap::Control& control, Memory& memory, cons
 void MulticastAlias::cover(size_t offset, size_t bytes) {
   const int maker = members_.front();
   std::unique_ptr<MulticastPiece> piece;
-  Fd shared;
+  Share shared;
   control_.all_or_none(members_, [&] {
     if (groups_in_use == most_groups) fail("it has used its share of {} groups", most_groups);
     if (control_.rank() != maker) return;
@@ -30,7 +32,7 @@ void MulticastAlias::cover(size_t offset, size_t bytes) {
     shared = piece->share();
   });
   control_.all_or_none(members_, [&] {
-    shared = control_.links().broadcast(members_, maker, std::move(shared));
+    shared = broadcast_share(control_, members_, std::move(shared));
     if (!piece) piece = memory_.multicast(members_.size(), bytes, shared);
     piece->join();
   });

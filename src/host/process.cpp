@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 
-#include "bootstrap/launcher.h"
 #include "common/log.h"
 #include "host/collectives.h"
 #include "host/ending.h"
@@ -18,16 +17,7 @@ pid_t owner = 0;  ///< A forked child inherits the exit handler, but is no PE.
 std::atomic<bool> exiting = false;
 bool from_launcher = false;
 
-struct Place {
-  int rank;
-  int size;
-};
-std::optional<Place> place;
-
-Place known_place() {
-  if (!place) fail("no job is running; call nvshmem_init first");
-  return *place;
-}
+std::optional<std::array<core::Membership, NVSHMEMX_TEAM_SAME_MYPE_NODE + 1>> place;
 
 void on_process_exit(int status, void* /*unused*/) try {
   Runtime* const left_running = running;
@@ -47,11 +37,17 @@ void register_exit_handler(int stage) {
   if (on_exit(on_process_exit, nullptr) != 0) fail("cannot register an exit handler");
 }
 
-void start(const std::optional<bootstrap::Invitation>& invitation) {
-  auto started = std::make_unique<Runtime>(
-      invitation ? *invitation : bootstrap::invitation_from_launcher(), register_exit_handler);
-  place = {started->invitation().rank, started->invitation().size};
-  from_launcher = !invitation;
+void start(const bootstrap::Origin& origin) {
+  auto started = std::make_unique<Runtime>(origin, register_exit_handler);
+  const bootstrap::Control& control = started->control();
+  const auto among = [&](bootstrap::Members members) {
+    return membership_of(members, control.rank());
+  };
+  place = {among(control.everyone()),
+           {},
+           among(control.nodes().here()),
+           among(control.nodes().counterparts())};
+  from_launcher = origin.launcher != bootstrap::Launcher::unique_id;
   owner = getpid();
   running = started.release();
 }
@@ -74,11 +70,11 @@ Runtime& runtime() {
   return *current;
 }
 
-void init(const std::optional<bootstrap::Invitation>& invitation) {
+void init(const bootstrap::Origin& origin) {
   const std::scoped_lock lock(lifecycle);
   if (users == 0) {
-    start(invitation);
-  } else if (invitation && *invitation != runtime().invitation()) {
+    start(origin);
+  } else if (!runtime().admission().answers(origin)) {
     fail(
         "this process is PE {} of a running job of {} and cannot join another; finalize that one "
         "first",
@@ -116,8 +112,13 @@ CollectiveCall::CollectiveCall()
   flush_batch();
 }
 
-int my_pe() { return known_place().rank; }
-int n_pes() { return known_place().size; }
+core::Membership place_in(int team) {
+  if (!place) fail("no job is running; call nvshmem_init first");
+  return place->at(team);
+}
+
+int my_pe() { return place_in(NVSHMEM_TEAM_WORLD).rank; }
+int n_pes() { return place_in(NVSHMEM_TEAM_WORLD).size; }
 
 void fail_call(const char* call) noexcept {
   const std::string cause = fmt::format("{}: {}", call, current_error().what());

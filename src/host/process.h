@@ -8,9 +8,9 @@ namespace isomem::host {
 /// Throws if there is none.
 Runtime& runtime();
 
-/// Counts one more user of the job, and starts it for the first. Without an invitation, the job is
-/// the one that is running, or else the launcher's.
-void init(const std::optional<bootstrap::Invitation>& invitation);
+/// Counts one more user of the job, and starts it for the first. An origin that names no launcher
+/// means the job that is running, if there is one.
+void init(const bootstrap::Origin& origin);
 void finalize();
 
 nvshmemx_init_status_t init_status();
@@ -30,6 +30,8 @@ struct CollectiveCall {
 /// These still answer after a launcher's job has been finalized.
 int my_pe();
 int n_pes();
+/// Only the size and the rank, in the world, the node or the same rank's team across nodes.
+core::Membership place_in(int team);
 
 // For a catch block: both report the exception as a failure of `call`.
 

@@ -1,6 +1,7 @@
 #include "host/runtime.h"
 
 #include "common/log.h"
+#include "common/machine.h"
 #include "host/ending.h"
 #include "host/units.h"
 
@@ -9,31 +10,15 @@ namespace isomem::host {
 using bootstrap::Ending;
 using bootstrap::Presence;
 
-Runtime::Runtime(const bootstrap::Invitation& invitation, void (*after_stage)(int))
-    : invitation_(invitation), after_stage_(after_stage) {
-  if (invitation.rank < 0 || invitation.rank >= invitation.size ||
-      invitation.size > bootstrap::most_pes) {
-    fail("there is no PE {} in a job of {}; ranks count from 0, and a job has 1 to {} PEs",
-         invitation.rank, invitation.size, bootstrap::most_pes);
-  }
-  speaking_pe = invitation.rank;
-
-  // A PE that cannot go on joins all the same, to tell the others why.
-  std::exception_ptr failure;
-  try {
-    settings_.read_environment();
-    units().check_versions();
-    if (settings_.backend == BackendKind::cuda) cuda_device_is_current();
-  } catch (const Error&) {
-    failure = std::current_exception();
-  }
-
-  tree_.emplace(invitation, settings_.init_timeout, [this](const Ending& ending) { end(ending); });
+Runtime::Runtime(const bootstrap::Origin& origin, void (*after_stage)(int))
+    : after_stage_(after_stage) {
+  join(origin);
   sharing_failures([&] {
-    control_.emplace(*tree_, invitation.id.job_secret, settings_.init_timeout);
+    control_.emplace(*tree_, admission_.invitation.id.job_secret, settings_.start.patience);
     control_->all_or_none(control_->everyone(), [&] {
-      if (failure) std::rethrow_exception(failure);
+      if (admission_.failure) std::rethrow_exception(admission_.failure);
     });
+
     const auto number = [](auto setting) { return static_cast<uint64_t>(setting); };
     control_->agree(control_->everyone(), "init",
                     {{"ISOMEM_BACKEND (0 for cuda, 1 for cpu)", number(settings_.backend)},
@@ -46,10 +31,37 @@ Runtime::Runtime(const bootstrap::Invitation& invitation, void (*after_stage)(in
     if (device_is_chosen()) set_up_device();
   });
 
-  if (invitation.rank != 0) return;
+  if (tree_->rank() != 0) return;
+  for (const std::string& slip : misspelt_settings()) say("{}", slip);
   if (settings_.print_version) say("{}", NVSHMEM_VENDOR_STRING);
   if (settings_.disable_vmm)
     say("NVSHMEM_DISABLE_CUDA_VMM has no effect: the heap always uses VMM");
+}
+
+/// A PE that cannot go on joins all the same, to tell the others why.
+void Runtime::join(const bootstrap::Origin& origin) {
+  std::exception_ptr failure;
+  const auto noting_failure = [&](auto step) {
+    try {
+      step();
+    } catch (const Error&) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  noting_failure([&] { settings_.read_environment(); });
+  noting_failure([&] {
+    admission_ = bootstrap::admit(origin, settings_.start);
+    speaking_pe = admission_.invitation.rank;
+    if (!failure) failure = admission_.failure;
+    tree_.emplace(admission_.invitation, admission_.door, settings_.start.patience,
+                  [this](const Ending& ending) { end(ending); });
+  });
+  if (!tree_) std::rethrow_exception(failure);
+  noting_failure([&] {
+    units().check_versions();
+    if (settings_.backend == BackendKind::cuda) cuda_device_is_current();
+  });
+  admission_.failure = failure;
 }
 
 /// A PE that fails alone in init says goodbye as it unwinds, so it must first end the others.
@@ -85,6 +97,11 @@ Device& Runtime::set_up_device() {
           Watchdog::Actions{
               [this](int status) { global_exit(status); },
               [this](const std::string& cause, int status) { fail_job(cause, status); }});
+      const cpu_set_t near = allowed_cores_near(owned_device_->backend->pci_address());
+      for (std::jthread* const helper : {&tree_->listener(), &watchdog_->thread()}) {
+        if (helper->joinable())
+          pthread_setaffinity_np(helper->native_handle(), sizeof(near), &near);
+      }
       after_stage_(2);
     }
   }
@@ -105,7 +122,7 @@ Device& Runtime::device() {
 void Runtime::finalize() {
   const auto lock = lock_collectives();
   if (owned_device_) owned_device_->backend->synchronize();
-  control_->board().set_presence(Presence::finalizing);
+  control_->set_presence(Presence::finalizing);
   control_->agree(control_->everyone(), "nvshmem_finalize");
   tree_->say_goodbye();
 }
@@ -115,10 +132,10 @@ void Runtime::leave_at_exit(int status) {
   if (status != 0) {
     tree_->stop_listening();  // The others are about to go, and this PE keeps its own status.
     tree_->announce(
-        {peer_failed_status, fmt::format("PE {} exited with status {}", invitation_.rank, status)});
+        {peer_failed_status, fmt::format("PE {} exited with status {}", tree_->rank(), status)});
   } else {
     const auto lock = lock_collectives();
-    control_->board().set_presence(Presence::exited);
+    control_->set_presence(Presence::exited);
     control_->agree(control_->everyone(), "nvshmem_finalize");
   }
   watchdog_.reset();
@@ -128,7 +145,7 @@ void Runtime::leave_at_exit(int status) {
 
 void Runtime::global_exit(int status) {
   const std::string cause =
-      fmt::format("PE {} called nvshmem_global_exit({})", invitation_.rank, status);
+      fmt::format("PE {} called nvshmem_global_exit({})", tree_->rank(), status);
   end_process(status, {}, backend(), [&] { tree_->announce({status, status == 0 ? "" : cause}); });
 }
 
@@ -137,7 +154,7 @@ void Runtime::fail_job(const std::string& cause, int status) {
 }
 
 void Runtime::announce_failure(const std::string& cause) {
-  tree_->announce({peer_failed_status, fmt::format("PE {} failed: {}", invitation_.rank, cause)});
+  tree_->announce({peer_failed_status, fmt::format("PE {} failed: {}", tree_->rank(), cause)});
 }
 
 void Runtime::end(const Ending& ending) {

@@ -13,9 +13,9 @@ namespace isomem::host {
 class Runtime {
  public:
   /// Joins the job, which is the first stage of init, and goes on to the second if a GPU is chosen.
-  Runtime(const bootstrap::Invitation& invitation, void (*after_stage)(int stage));
+  Runtime(const bootstrap::Origin& origin, void (*after_stage)(int stage));
 
-  const bootstrap::Invitation& invitation() const { return invitation_; }
+  const bootstrap::Admission& admission() const { return admission_; }
   const Settings& settings() const { return settings_; }
   bootstrap::Control& control() { return *control_; }
   nvshmemx_init_status_t status() const;
@@ -42,13 +42,14 @@ class Runtime {
   [[noreturn]] void fail_job(const std::string& cause, int status = EXIT_FAILURE);
 
  private:
+  void join(const bootstrap::Origin& origin);
   bool device_is_chosen() const;
   void sharing_failures(const std::function<void()>& step);
   void announce_failure(const std::string& cause);
   Backend* backend() const;
   [[noreturn]] void end(const bootstrap::Ending& ending);
 
-  bootstrap::Invitation invitation_;
+  bootstrap::Admission admission_;
   void (*after_stage_)(int stage);
   Settings settings_ = Settings::defaults();
   std::recursive_mutex collectives_;

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
 #include <ranges>
 #include <string>
 
@@ -16,13 +17,21 @@
 namespace isomem::host {
 namespace {
 
-/// Lower case, without the blanks, line ends and quotes that scripts leave around a value.
-std::string normalised(std::string_view typed) {
+using bootstrap::Launcher;
+
+std::string_view trimmed(std::string_view typed) {
   constexpr std::string_view padding = " \t\r\n\"'";
   typed.remove_prefix(std::min(typed.find_first_not_of(padding), typed.size()));
-  std::string text(typed.substr(0, typed.find_last_not_of(padding) + 1));
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
+  return typed.substr(0, typed.find_last_not_of(padding) + 1);
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  std::vector<std::string> words;
+  for (const auto part : std::views::split(text, ',')) {
+    if (const auto word = trimmed({part.begin(), part.end()}); !word.empty())
+      words.emplace_back(word);
+  }
+  return words;
 }
 
 /// Takes a positive number off the front of `text`, or gives 0.
@@ -61,27 +70,80 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
 /// NVSHMEM's rule, except that "off" is false too.
 bool parse_switch(std::string_view text) { return text != "off" && text.find_first_of("0nf") != 0; }
 
-template <class Enum>
-Enum parse_choice(std::string_view text, std::initializer_list<std::string_view> names) {
-  const auto* const found = std::ranges::find(names, text);
-  if (found == names.end()) fail("one of {}", fmt::join(names, ", "));
-  return static_cast<Enum>(found - names.begin());
+/// Dashes and underscores do not matter: `pmi-2` is `pmi2`.
+template <class T>
+T parse_choice(std::string_view text,
+               std::initializer_list<std::pair<std::string_view, T>> choices) {
+  const auto bare = [](std::string_view word) {
+    std::string letters(word);
+    std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
+    return letters;
+  };
+  for (const auto& [name, value] : choices) {
+    if (bare(name) == bare(text)) return value;
+  }
+  fail("one of {}", fmt::join(std::views::keys(choices), ", "));
 }
 
 BackendKind parse_backend(std::string_view text) {
-  return parse_choice<BackendKind>(text, {"cuda", "cpu"});
+  return parse_choice<BackendKind>(text, {{"cuda", BackendKind::cuda}, {"cpu", BackendKind::cpu}});
 }
+
+Launcher parse_bootstrap(std::string_view text) {
+  return parse_choice<Launcher>(text, {{"pmi", {}},
+                                       {"mpi", Launcher::mpi},
+                                       {"shmem", Launcher::shmem},
+                                       {"plugin", {}},
+                                       {"uid", {}},
+                                       {"pmix", Launcher::pmix},
+                                       {"pmi-2", Launcher::pmi2}});
+}
+
+Launcher parse_pmi(std::string_view text) {
+  return parse_choice<Launcher>(
+      text,
+      {{"auto", {}}, {"pmi", Launcher::pmi2}, {"pmi-2", Launcher::pmi2}, {"pmix", Launcher::pmix}});
+}
+
+/// Scripts name one of NVSHMEM's files, such as `nvshmem_bootstrap_pmix.so.3`.
+Launcher parse_plugin(std::string_view text) {
+  text = text.substr(text.find_last_of("_/") + 1);
+  return parse_bootstrap(text.substr(0, text.find('.')));
+}
+
+int parse_family(std::string_view text) {
+  return parse_choice<int>(text, {{"auto", AF_UNSPEC},
+                                  {"af_inet", AF_INET},
+                                  {"af_inet6", AF_INET6},
+                                  {"ipv4", AF_INET},
+                                  {"ipv6", AF_INET6}});
+}
+
+uint16_t parse_port(std::string_view text) {
+  uint16_t port = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), port);
+  if (text != "auto" && (error != std::errc{} || end != text.end()))
+    fail("a port from 1 to 65535, or auto");
+  return port;
+}
+
+NameFilter parse_names(std::string_view text) { return NameFilter(split_list(text)); }
+std::string parse_text(std::string_view text) { return std::string(text); }
 
 /// An algorithm, a number of blocks, or both with a comma between.
 Forced parse_forced(std::string_view text) {
   Forced forced{};
-  for (const auto part : std::views::split(text, ',')) {
-    const std::string word = normalised({part.begin(), part.end()});
+  for (const std::string& word : split_list(text)) {
+    using enum core::Algorithm;
     const char* const end = word.data() + word.size();
-    if (word.empty() || std::from_chars(word.data(), end, forced.blocks).ptr != end) {
-      forced.algorithm = parse_choice<core::Algorithm>(
-          word,
-          {"auto", "packets", "two-shot-packets", "direct", "multicast", "one-shot-multicast"});
+    if (std::from_chars(word.data(), end, forced.blocks).ptr != end) {
+      forced.algorithm =
+          parse_choice<core::Algorithm>(word, {{"auto", automatic},
+                                               {"packets", packets},
+                                               {"two-shot-packets", two_shot_packets},
+                                               {"direct", direct},
+                                               {"multicast", multicast},
+                                               {"one-shot-multicast", one_shot_multicast}});
     } else if (forced.blocks < 1 || forced.blocks > core::channels) {
       fail("from 1 to {} blocks", core::channels);
     }
@@ -89,58 +151,149 @@ Forced parse_forced(std::string_view text) {
   return forced;
 }
 
-template <auto field, auto parse>
+/// `path` leads from the settings to the field.
+template <auto parse, auto... path>
 void set(Settings& settings, std::string_view text) {
-  settings.*field = parse(text);
+  (settings.*....*path) = parse(text);
 }
 
+using bootstrap::InterfaceWish;
+using bootstrap::Options;
+
 constexpr std::array table{
-    Setting{"ISOMEM_INIT_TIMEOUT", "300s", "How long init waits for the other PEs to call it.",
-            set<&Settings::init_timeout, parse_duration>},
     Setting{"ISOMEM_BACKEND", "cuda", "Where the heap is and calls run: `cuda` or `cpu`.",
-            set<&Settings::backend, parse_backend>},
+            set<parse_backend, &Settings::backend>},
+    Setting{"ISOMEM_INIT_TIMEOUT", "300s", "How long init waits for the other PEs to call it.",
+            set<parse_duration, &Settings::start, &Options::patience>},
+    Setting{"NVSHMEM_BOOTSTRAP", "PMI",
+            "`MPI` or `SHMEM` makes plain init start from that library.",
+            set<parse_bootstrap, &Settings::start, &Options::bootstrap>},
+    Setting{"NVSHMEM_BOOTSTRAP_PMI", "auto", "`PMIX`, or `PMI-2`, for which `PMI` also stands.",
+            set<parse_pmi, &Settings::start, &Options::pmi>},
+    Setting{"NVSHMEM_BOOTSTRAP_PLUGIN", "",
+            "The name of one of NVSHMEM's plugins chooses the same bootstrap.",
+            set<parse_plugin, &Settings::start, &Options::plugin>},
+    Setting{"NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME", "",
+            "The interfaces through which nodes may find each other.",
+            set<parse_names, &Settings::start, &Options::interface, &InterfaceWish::names>},
+    Setting{"NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY", "auto", "`AF_INET` or `AF_INET6`.",
+            set<parse_family, &Settings::start, &Options::interface, &InterfaceWish::family>},
+    Setting{"ISOMEM_PORT", "auto", "Where PE 0 listens when torchrun starts several nodes.",
+            set<parse_port, &Settings::start, &Options::port>},
+    Setting{"NVSHMEM_BOOTSTRAP_TWO_STAGE", "0", "Put off GPU set-up even if a device is current.",
+            set<parse_switch, &Settings::two_stage>},
+    Setting{"NVSHMEM_HCA_LIST", "", "The RDMA ports among which a PE takes the nearest.",
+            set<parse_names, &Settings::nics>},
+    Setting{"NVSHMEM_DISABLE_MNNVL", "0", "Do not use NVLink between nodes.",
+            set<parse_switch, &Settings::disable_fabric>},
+    Setting{"ISOMEM_CLIQUE", "",
+            "Splits an NVLink clique: nodes map each other only if this label is the same.",
+            set<parse_text, &Settings::clique>},
+    Setting{"NVSHMEM_DISABLE_NVLS", "0", "Do not use multicast.",
+            set<parse_switch, &Settings::disable_multicast>},
     Setting{"ISOMEM_COLLECTIVES", "auto",
             "Forces an algorithm, a number of blocks, or both: `direct,8`.",
-            set<&Settings::forced, parse_forced>},
+            set<parse_forced, &Settings::forced>},
     Setting{"ISOMEM_RANK_ORDER", "0",
             "Always add in the order of the team's ranks, so never in the switch.",
-            set<&Settings::in_rank_order, parse_switch>},
+            set<parse_switch, &Settings::in_rank_order>},
     Setting{"ISOMEM_COPY_ENGINES", "0", "On-stream collectives that only move data use no SM.",
-            set<&Settings::copy_engines, parse_switch>},
-    Setting{"NVSHMEM_DISABLE_NVLS", "0", "Do not use multicast.",
-            set<&Settings::disable_multicast, parse_switch>},
+            set<parse_switch, &Settings::copy_engines>},
     Setting{"NVSHMEM_MAX_MEMORY_PER_GPU", "256G", "The most that a PE's heap may grow to.",
-            set<&Settings::heap_limit, parse_size>},
+            set<parse_size, &Settings::heap_limit>},
     Setting{"NVSHMEM_CUMEM_GRANULARITY", "32M", "The heap grows by multiples of this.",
-            set<&Settings::heap_step, parse_size>},
-    Setting{"NVSHMEM_BOOTSTRAP_TWO_STAGE", "0", "Put off GPU set-up even if a device is current.",
-            set<&Settings::two_stage, parse_switch>},
+            set<parse_size, &Settings::heap_step>},
     Setting{"NVSHMEM_DISABLE_CUDA_VMM", "0", "Only prints a notice: the heap always uses VMM.",
-            set<&Settings::disable_vmm, parse_switch>},
+            set<parse_switch, &Settings::disable_vmm>},
     Setting{"NVSHMEM_VERSION", "0", "Print the version at init.",
-            set<&Settings::print_version, parse_switch>},
+            set<parse_switch, &Settings::print_version>},
 };
+
+/// The variables of the environment that start with `prefix`, in any case, and are not in the
+/// table.
+std::vector<std::string> unknown_names(std::string_view prefix) {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (lower_case(name).starts_with(prefix) &&
+        std::ranges::count(table, name, &Setting::name) == 0)
+      names.push_back(name);
+  }
+  return names;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
 
 }  // namespace
 
 std::span<const Setting> all_settings() { return table; }
 
+std::string typed_value(const Setting& setting) {
+  const char* const typed = std::getenv(setting.name);
+  return std::string(trimmed(typed == nullptr ? "" : typed));
+}
+
 Settings Settings::defaults() {
   Settings settings;
-  for (const Setting& setting : table) setting.apply(settings, normalised(setting.fallback));
+  for (const Setting& setting : table) {
+    if (*setting.fallback != '\0') setting.apply(settings, lower_case(setting.fallback));
+  }
   return settings;
 }
 
-void Settings::read_environment() {
-  for (const Setting& setting : table) {
-    const char* const typed = std::getenv(setting.name);
-    const std::string text = normalised(typed == nullptr ? "" : typed);
-    try {
-      if (!text.empty()) setting.apply(*this, text);
-    } catch (const Error& expected) {
-      fail("{} is \"{}\"; give {}", setting.name, text, expected.what());
-    }
+void Settings::apply(const Setting& setting) {
+  const std::string typed = typed_value(setting);
+  try {
+    if (!typed.empty()) setting.apply(*this, lower_case(typed));
+  } catch (const Error& expected) {
+    fail("{} is \"{}\"; give {}", setting.name, typed, expected.what());
   }
 }
+
+void Settings::read_environment() {
+  std::string complaint;
+  for (const Setting& setting : table) {
+    try {
+      apply(setting);
+    } catch (const Error& error) {
+      if (complaint.empty()) complaint = error.what();
+    }
+  }
+  if (!complaint.empty()) fail("{}", complaint);
+}
+
+std::vector<std::string> misspelt_settings() {
+  // The first three are isomem-run's, and users point to an install with the others.
+  constexpr std::array<std::string_view, 6> others{bootstrap::id_variable,
+                                                   bootstrap::rank_variable,
+                                                   bootstrap::size_variable,
+                                                   "ISOMEM_HOME",
+                                                   "ISOMEM_ROOT",
+                                                   "ISOMEM_DIR"};
+  const auto stem = [](std::string_view name) { return lower_case(name.substr(name.find('_'))); };
+  std::vector<std::string> slips;
+  for (const std::string& name : unknown_names("isomem_")) {
+    if (std::ranges::count(others, name) != 0) continue;
+    const auto distance = [&](const Setting& setting) {
+      return edit_distance(stem(name), stem(setting.name));
+    };
+    slips.push_back(fmt::format("{} is no setting, and is ignored; the nearest is {}", name,
+                                std::ranges::min(table, {}, distance).name));
+  }
+  return slips;
+}
+
+std::vector<std::string> ignored_settings() { return unknown_names("nvshmem_"); }
 
 }  // namespace isomem::host

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "bootstrap/launchers/admission.h"
 #include "isomem/core/state.h"
 
 namespace isomem::host {
@@ -18,9 +19,14 @@ struct Forced {
   int blocks;
 };
 
+struct Setting;
+
 struct Settings {
   BackendKind backend{};
-  std::chrono::milliseconds init_timeout{};
+  bootstrap::Options start{};
+  NameFilter nics{};
+  std::string clique{};
+  bool disable_fabric{};
   size_t heap_limit{};
   size_t heap_step{};
   Forced forced{};
@@ -32,7 +38,9 @@ struct Settings {
   bool print_version{};
 
   static Settings defaults();
-  /// Throws at the first bad value, which keeps its earlier one.
+  /// Takes its value from the environment, if it is there. Throws if it is bad.
+  void apply(const Setting& setting);
+  /// Reads all, and then throws for the first bad value, which keeps its earlier one.
   void read_environment();
 };
 
@@ -44,5 +52,13 @@ struct Setting {
 };
 
 std::span<const Setting> all_settings();
+
+/// Without the blanks, line ends and quotes that scripts leave around it. Empty if it is not set.
+std::string typed_value(const Setting& setting);
+
+/// A line for each variable in the environment that looks like one of Isomem's own, but is not.
+std::vector<std::string> misspelt_settings();
+/// The names of NVSHMEM's variables in the environment that mean nothing here.
+std::vector<std::string> ignored_settings();
 
 }  // namespace isomem::host

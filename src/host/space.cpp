@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/allocator.h"
+#include "host/sharing.h"
 
 namespace isomem::host {
 
@@ -27,7 +28,7 @@ void Space::provide(bootstrap::Members members, size_t offset, size_t bytes, voi
 
   std::map<char*, std::unique_ptr<Piece>> added;
   char* const own = base_ + offset;
-  Fd shared;
+  Share shared;
   control_.all_or_none(members, [&] {
     if (!pieces_.contains(own)) {
       added[own] = buffer != nullptr ? memory_.adopt(own, bytes, buffer)
@@ -36,7 +37,7 @@ void Space::provide(bootstrap::Members members, size_t offset, size_t bytes, voi
     shared = (added.empty() ? pieces_ : added).at(own)->share();
   });
   control_.all_or_none(members, [&] {
-    control_.links().swap_descriptors(members, shared, [&](int pe, const Fd& theirs) {
+    swap_shares(control_, members, shared, [&](int pe, const Share& theirs) {
       if (!is_mapped(pe))
         added[address(pe, offset)] = memory_.attach(address(pe, offset), bytes, offset, theirs);
     });

@@ -12,16 +12,6 @@ constexpr size_t first_piece_bytes = core::TeamTable::offset + core::team_bytes;
 static_assert(sizeof(core::TeamTable) <= core::team_bytes &&
               first_piece_bytes <= NVSHMEM_TEAMS_MIN * core::team_bytes);
 
-static_assert(bootstrap::most_pes <= core::most_members);
-
-core::Membership membership_of(const std::vector<int>& members, int pe) {
-  const int stride = members.size() > 1 ? members[1] - members[0] : 1;
-  const auto breaks_stride = [&](int a, int b) { return b - a != stride; };
-  return {static_cast<int>(members.size()),
-          static_cast<int>(std::ranges::find(members, pe) - members.begin()), members[0],
-          std::ranges::adjacent_find(members, breaks_stride) == members.end() ? stride : 0};
-}
-
 void warn_of_multicast(const std::vector<int>& members, int pe, const SharedError& error) {
   static bool has_warned = false;
   if (pe == members.front() && !std::exchange(has_warned, true))
@@ -29,6 +19,14 @@ void warn_of_multicast(const std::vector<int>& members, int pe, const SharedErro
 }
 
 }  // namespace
+
+core::Membership membership_of(bootstrap::Members members, int pe) {
+  const int stride = members.size() > 1 ? members[1] - members[0] : 1;
+  const auto breaks_stride = [&](int a, int b) { return b - a != stride; };
+  return {static_cast<int>(members.size()),
+          static_cast<int>(std::ranges::find(members, pe) - members.begin()), members[0],
+          std::ranges::adjacent_find(members, breaks_stride) == members.end() ? stride : 0};
+}
 
 Teams::Teams(bootstrap::Control& control, Backend& backend, Space& space, const Heap& heap,
              const core::State& state, bool copy_engines, bool multicast)
@@ -49,11 +47,11 @@ Teams::Teams(bootstrap::Control& control, Backend& backend, Space& space, const 
   }
   control.all_or_none(everyone, [&] {
     backend.zero(state.base + core::TeamTable::offset, core::team_bytes);
-    // The job is one node, all of whose PEs map each other.
-    for (const int handle : {NVSHMEM_TEAM_WORLD, NVSHMEM_TEAM_SHARED, NVSHMEMX_TEAM_NODE}) {
-      install(handle, everyone, NVSHMEM_TEAM_CONFIG_INITIALIZER);
-    }
-    install(NVSHMEMX_TEAM_SAME_MYPE_NODE, {state.my_pe}, NVSHMEM_TEAM_CONFIG_INITIALIZER);
+    const nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
+    install(NVSHMEM_TEAM_WORLD, everyone, config);
+    install(NVSHMEM_TEAM_SHARED, everyone, config);
+    install(NVSHMEMX_TEAM_NODE, control.nodes().here(), config);
+    install(NVSHMEMX_TEAM_SAME_MYPE_NODE, control.nodes().counterparts(), config);
   });
 }
 

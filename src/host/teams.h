@@ -10,6 +10,8 @@
 
 namespace isomem::host {
 
+core::Membership membership_of(bootstrap::Members members, int pe);
+
 struct Team {
   std::vector<int> members;
   core::Team view;  ///< For commands. Its pointers are the device's.

@@ -89,14 +89,15 @@ void Watchdog::report_refusal() {
 
 void Watchdog::judge(core::Stall stall) {
   const auto everyone = control_.everyone();
-  const auto presence = [&](int pe) { return control_.board().presence(pe); };
+  const bootstrap::Members neighbours = control_.nodes().here();
+  const auto presence = [&](int pe) { return control_.presence(pe); };
   const auto has_left = [&](int pe) {
     return pe != control_.rank() && presence(pe) != Presence::present;
   };
   const bool writer_known = stall.pe != core::Stall::any_pe;
-  const auto suspect =
-      writer_known ? everyone.begin() + stall.pe : std::ranges::find_if(everyone, has_left);
-  if (suspect == everyone.end() || !has_left(*suspect)) return;
+  const auto suspects = writer_known ? everyone.subspan(stall.pe, 1) : neighbours;
+  const auto suspect = std::ranges::find_if(suspects, has_left);
+  if (suspect == suspects.end()) return;
 
   // A PE that has left may still have a kernel running, and the report may be an old one. So only a
   // wait that goes on for a second more counts.

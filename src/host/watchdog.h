@@ -24,6 +24,8 @@ class Watchdog {
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
+  std::jthread& thread() { return thread_; }
+
  private:
   void watch(const std::stop_token& stop);
   void judge(core::Stall stall);

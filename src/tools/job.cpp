@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "bootstrap/launcher.h"
+#include "bootstrap/launchers/admission.h"
 
 namespace isomem::tools {
 namespace {
@@ -41,18 +41,20 @@ void signal_group(pid_t leader, int signal) {
 
 }  // namespace
 
-Job::Job(int pes, char* const* command) {
+Job::Job(const std::vector<cpu_set_t>& cores, char* const* command) {
   sigemptyset(&handled_);
   for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
     sigaddset(&handled_, signal);
   }
   sigset_t mask;
   sigprocmask(SIG_BLOCK, &handled_, &mask);
-  setenv(bootstrap::size_variable, std::to_string(pes).c_str(), 1);
+  setenv(bootstrap::size_variable, std::to_string(cores.size()).c_str(), 1);
   const pid_t launcher = getpid();
-  for (int rank = 0; rank < pes; ++rank) {
+  for (int rank = 0; rank < std::ssize(cores); ++rank) {
     pids_.push_back(checked(fork(), "start a PE"));
-    if (pids_.back() == 0) become_pe(rank, command, launcher, mask);
+    if (pids_.back() != 0) continue;
+    sched_setaffinity(0, sizeof(cpu_set_t), &cores[rank]);
+    become_pe(rank, command, launcher, mask);
   }
 }
 

@@ -1,6 +1,8 @@
 // The processes of one job, from their start until the last has gone.
 #pragma once
 
+#include <sched.h>
+
 #include <csignal>
 #include <optional>
 #include <vector>
@@ -11,9 +13,9 @@ namespace isomem::tools {
 
 class Job {
  public:
-  /// Starts `pes` copies of `command`, a null-terminated argument vector. Call it from the main
-  /// thread, before there is any other.
-  Job(int pes, char* const* command);
+  /// Starts a copy of `command`, a null-terminated argument vector, on each set of cores. Call it
+  /// from the main thread, before there is any other.
+  Job(const std::vector<cpu_set_t>& cores, char* const* command);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job();

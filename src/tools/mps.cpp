@@ -8,8 +8,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "common/cuda_driver.h"
-
 namespace isomem::tools {
 namespace {
 
@@ -27,27 +25,9 @@ fi
 rm -rf "$folder"
 )";
 
-/// Asks in a child, since a process that has started CUDA cannot safely fork.
-int count_gpus() {
-  const pid_t child = checked(fork(), "fork");
-  if (child == 0) {
-    int count = 0;
-    try {
-      driver().cuDeviceGetCount(&count);
-    } catch (const Error&) {
-      _exit(0);  // The PEs will say what is wrong.
-    }
-    _exit(count);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-}
-
 }  // namespace
 
-Mps::Mps(int pes) {
-  const int gpus = pes == 1 ? 1 : count_gpus();
+Mps::Mps(int pes, int gpus) {
   if (gpus == 0 || pes <= gpus) return;
   // With its own share of the SMs, no PE's waiting kernel can keep another's from starting.
   const int sharers = (pes + gpus - 1) / gpus;

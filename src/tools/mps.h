@@ -11,7 +11,7 @@ class Mps {
  public:
   /// Starts a daemon if the PEs outnumber the GPUs and the user has not named one, and sets this
   /// process's environment for them.
-  explicit Mps(int pes);
+  Mps(int pes, int gpus);
   Mps(const Mps&) = delete;
   Mps& operator=(const Mps&) = delete;
   ~Mps();

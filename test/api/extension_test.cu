@@ -116,13 +116,13 @@ TEST_CASE("collectives replay in a graph", "[gpu]") {
   const bool by_engines = GENERATE(false, true);
   const Symmetric<int> data(ramp(me(), count));
   const Symmetric<int> copy(count);
-  isomem_team_use_copy_engines(NVSHMEMX_TEAM_NODE, by_engines ? 1 : 0);
+  const nvshmem_team_t team = second_world();
+  isomem_team_use_copy_engines(team, by_engines ? 1 : 0);
   replay(7, [&] {
-    nvshmemx_int_sum_reduce_on_stream(NVSHMEMX_TEAM_NODE, data, data, count, test_stream());
-    nvshmemx_int_broadcast_on_stream(NVSHMEMX_TEAM_NODE, copy, data, count, n_pes() - 1,
-                                     test_stream());
+    nvshmemx_int_sum_reduce_on_stream(team, data, data, count, test_stream());
+    nvshmemx_int_broadcast_on_stream(team, copy, data, count, n_pes() - 1, test_stream());
   });
-  isomem_team_use_copy_engines(NVSHMEMX_TEAM_NODE, 0);
+  isomem_team_use_copy_engines(team, 0);
   CHECK(first_difference(copy.read(), summed_ramp(count, 7)) == count);
 }
 
@@ -132,13 +132,14 @@ TEST_CASE("a batch keeps the order of its collectives and of the calls among the
   const Symmetric<int> big(ramp(me(), large));
   const Symmetric<int> copies(20);
   const Symmetric<double> other(std::vector<double>{1.5 * me()});
+  const nvshmem_team_t team = second_world();
   cudaStream_t stream = test_stream();
   isomem_batch_begin();
   for (int i = 0; i < 19; ++i)
     nvshmemx_int_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, small, small, 10, stream);
   nvshmemx_int_get_on_stream(copies, small, 10, me(), stream);
   isomem_batch_begin();
-  nvshmemx_double_max_reduce_on_stream(NVSHMEMX_TEAM_NODE, other, other, 1, stream);
+  nvshmemx_double_max_reduce_on_stream(team, other, other, 1, stream);
   isomem_batch_end();
   nvshmemx_int_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, big, big, large, stream);
   nvshmemx_int_broadcast_on_stream(NVSHMEM_TEAM_WORLD, copies + 10, big, 10, 0, stream);

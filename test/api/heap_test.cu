@@ -15,7 +15,7 @@ struct Queries : Body {
   ANYWHERE void operator()(Where /*at*/) const {
     EXPECT(verdict, nvshmem_my_pe() == me && nvshmem_n_pes() == n_pes);
     EXPECT(verdict, nvshmem_team_my_pe(NVSHMEM_TEAM_WORLD) == me &&
-                        nvshmem_team_n_pes(NVSHMEMX_TEAM_NODE) == n_pes);
+                        nvshmem_team_n_pes(NVSHMEM_TEAM_WORLD) == n_pes);
     EXPECT(verdict, nvshmem_team_my_pe(NVSHMEM_TEAM_INVALID) == -1);
     EXPECT(verdict, nvshmem_ptr(symmetric + 1, me) == symmetric + 1);
     EXPECT(verdict, nvshmem_ptr(verdict, me) == nullptr);

@@ -96,8 +96,8 @@ TEST_CASE("collective launch runs the largest resident grid, and refuses a large
   CHECK(nvshmemx_collective_launch(kernel, 2, 256, arguments, 0, test_stream()) == 0);
   settle();
   CHECK(count.read()[0] == blocks + 2);
-  if (!is_isomem) return;  // NVIDIA's prints an error, but returns 0.
   for (const dim3 grid : {dim3(100 * blocks), dim3(1, 0, 1)}) {
+    if (!is_isomem) break;  // NVIDIA's prints an error, but returns 0.
     CHECK(nvshmemx_collective_launch(kernel, grid, 256, arguments, 0, test_stream()) ==
           NVSHMEMX_ERROR_COLLECTIVE_LAUNCH_FAILED);
   }

@@ -1,3 +1,7 @@
+#include <sys/utsname.h>
+
+#include <map>
+
 #include "api/teams.h"
 
 namespace {
@@ -70,9 +74,27 @@ __global__ void warpgroups_meet(nvshmem_team_t first, nvshmem_team_t second, int
 }  // namespace
 
 TEST_CASE("the predefined teams") {
-  for (const int team : {NVSHMEM_TEAM_WORLD, NVSHMEM_TEAM_SHARED, NVSHMEMX_TEAM_NODE})
-    check_team(team, pes(0, 1, n_pes()));
-  check_team(NVSHMEMX_TEAM_SAME_MYPE_NODE, {me()});
+  utsname system{};
+  uname(&system);
+  const Symmetric<size_t> host(std::vector<size_t>{std::hash<std::string>{}(system.nodename)});
+  std::vector<int> mapped;
+  std::map<size_t, std::vector<int>> nodes;
+  for (int pe = 0; pe < n_pes(); ++pe) {
+    if (nvshmem_ptr(host, pe) != nullptr) mapped.push_back(pe);
+    nodes[nvshmem_size_g(host, pe)].push_back(pe);
+  }
+  const TestTeam node{NVSHMEMX_TEAM_NODE, nodes[host.read()[0]]};
+  std::vector<int> counterparts;
+  for (const auto& [_, members] : nodes) {
+    if (node.rank() < static_cast<int>(members.size()))
+      counterparts.push_back(members[node.rank()]);
+  }
+  std::sort(counterparts.begin(), counterparts.end());
+
+  check_team(NVSHMEM_TEAM_WORLD, pes(0, 1, n_pes()));
+  check_team(NVSHMEM_TEAM_SHARED, mapped);
+  check_team(NVSHMEMX_TEAM_NODE, node.members);
+  check_team(NVSHMEMX_TEAM_SAME_MYPE_NODE, counterparts);
   check_team(NVSHMEM_TEAM_INVALID, {});
   nvshmem_team_destroy(NVSHMEM_TEAM_INVALID);
 }
@@ -169,7 +191,7 @@ TEST_CASE("a split follows an on-stream barrier at once, and its scratch is reus
 #ifdef ISOMEM_VERSION
 TEST_CASE("two warpgroups of a block each have a barrier of their own", "[gpu][isomem]") {
   const Symmetric<int> inbox(4);
-  warpgroups_meet<<<1, 256>>>(NVSHMEM_TEAM_WORLD, NVSHMEMX_TEAM_NODE, inbox, next_pe());
+  warpgroups_meet<<<1, 256>>>(NVSHMEM_TEAM_WORLD, second_world(), inbox, next_pe());
   settle();
   CHECK(inbox.read() == std::vector<int>(4, 1));
 }

@@ -32,6 +32,14 @@ inline nvshmem_team_t team_of(const std::vector<int>& members) {
   return team.handle;
 }
 
+/// The PEs of the world in their own order, but not the world.
+inline nvshmem_team_t second_world() {
+  static nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
+  if (team == NVSHMEM_TEAM_INVALID)
+    REQUIRE(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n_pes(), nullptr, 0, &team) == 0);
+  return team;
+}
+
 /// The world; the even and the odd PEs, side by side; and all PEs in an irregular order.
 inline const std::vector<TestTeam>& test_teams() {
   static const auto teams = [] {

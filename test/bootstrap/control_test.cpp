@@ -28,7 +28,7 @@ std::vector<std::string> run_pes(const std::vector<Invitation>& invitations,
   for (const Invitation& invitation : invitations) {
     running.push_back(std::async(std::launch::async, [&]() -> std::string {
       try {
-        Tree tree(invitation, patience, [](const Ending&) { std::abort(); });
+        Tree tree(invitation, Address::loopback(), patience, [](const Ending&) { std::abort(); });
         Control control(tree, invitation.id.job_secret, patience);
         std::string result = body(tree, control);
         control.agree(control.everyone(), "the end");
@@ -67,7 +67,7 @@ TEST_CASE("16 PEs alternate allgather and barrier with random delays, and no mes
     bool ok = true;
     for (uint64_t step = 0; step < 100; ++step) {
       std::this_thread::sleep_for(std::chrono::microseconds(random() % 500));
-      const auto texts = tree.allgather(message(tree.rank(), step));
+      const auto texts = control.share(control.everyone(), message(tree.rank(), step));
       std::this_thread::sleep_for(std::chrono::microseconds(random() % 500));
       const auto records =
           control.gather(control.everyone(), "step", {step, static_cast<uint64_t>(tree.rank())});
@@ -111,7 +111,8 @@ TEST_CASE("a door is closed to the wrong secret, and a false door is not believe
   CHECK(admitted.get().value_or(Guest{}).hello.rank == 2);
 }
 
-TEST_CASE("the rendezvous listens on loopback only, and no two IDs are alike") {
+TEST_CASE(
+    "a rendezvous listens on loopback unless it is told otherwise, and no two IDs are alike") {
   const Served served;
   CHECK(ntohl(reinterpret_cast<const sockaddr_in*>(served.id.rendezvous.raw())->sin_addr.s_addr) ==
         INADDR_LOOPBACK);
@@ -150,4 +151,48 @@ TEST_CASE("a step that fails on some PEs fails on all with the first cause, and 
         return "no error";
       });
   CHECK(results == all(4, "on PE 2: trouble 2"));
+}
+
+TEST_CASE("teams gather at the same time, through PEs that are not in them") {
+  const Served served;
+  const auto results = run_pes(whole_job(served.id, 75), 20s, [](Tree& tree, Control& control) {
+    bool ok = true;
+    for (const int stride : {2, 3, 7}) {
+      std::vector<int> members;
+      for (int pe = 74; pe >= 0; --pe) {
+        if (pe % stride == tree.rank() % stride) members.push_back(pe);
+      }
+      // Most are alike, and a few are more than a socket holds.
+      const auto text = [](int pe) {
+        return pe % 19 == 5  ? std::string(1 << 20, static_cast<char>(pe))
+               : pe % 4 == 0 ? ""
+                             : "same";
+      };
+      const Gathered texts = control.share(members, text(tree.rank()));
+      for (size_t i = 0; i < members.size(); ++i) ok &= texts[i] == text(members[i]);
+    }
+    return ok ? "ok" : "a text is wrong";
+  });
+  CHECK(results == all(75, "ok"));
+}
+
+TEST_CASE("PEs that know only a key find each other, or learn who came") {
+  const Served served;
+  const auto results =
+      run_pes(whole_job(served.id, 24), 20s, [](Tree& tree, Control& control) -> std::string {
+        const int me = tree.rank();
+        for (int round = 0; round < 20; ++round) {
+          const auto members = control.convene(77 + me % 2, 11 - me / 2, 12, 20s);
+          if (members.size() != 12 || members[0] != 22 + me % 2 || members[11] != me % 2)
+            return "wrong members";
+        }
+        try {
+          if (me == 3) control.convene(5, 0, 2, 50ms);
+        } catch (const Error& error) {
+          return error.what();
+        }
+        return "ok";
+      });
+  CHECK(std::ranges::count(results, "ok") == 23);
+  CHECK_THAT(results[3], ContainsSubstring("only PE 3 of the 2 members came"));
 }

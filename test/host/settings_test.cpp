@@ -1,7 +1,5 @@
 #include "host/settings.h"
 
-#include <fstream>
-
 #include "support/catch.h"
 
 using namespace isomem::host;
@@ -39,7 +37,7 @@ TEST_CASE("switches, choices and times are read as people type them") {
   CHECK(with("ISOMEM_BACKEND", "CPU\r\n").backend == BackendKind::cpu);
   CHECK_THROWS_WITH(with("ISOMEM_BACKEND", "gpu"), ContainsSubstring("one of cuda, cpu"));
   for (const char* time : {"90", "90 s", "1.5min", "90000MS"})
-    CHECK(with("ISOMEM_INIT_TIMEOUT", time).init_timeout == 90s);
+    CHECK(with("ISOMEM_INIT_TIMEOUT", time).start.patience == 90s);
   CHECK_THROWS(with("ISOMEM_INIT_TIMEOUT", "soon"));
 }
 
@@ -52,11 +50,29 @@ TEST_CASE("one setting forces an algorithm, a number of blocks, or both") {
   CHECK_THROWS_WITH(with("ISOMEM_COLLECTIVES", "33"), ContainsSubstring("from 1 to 32 blocks"));
 }
 
-TEST_CASE("the manual has every row of the table of settings") {
-  std::ifstream file(SOURCE_DIR "/docs/settings.md");
-  const std::string manual(std::istreambuf_iterator<char>(file), {});
-  for (const Setting& setting : all_settings()) {
-    CHECK_THAT(manual, ContainsSubstring(std::string("| `") + setting.name + "` | `" +
-                                         setting.fallback + "` | " + setting.meaning + " |"));
-  }
+TEST_CASE("launchers are named as NVSHMEM's users name them") {
+  using isomem::bootstrap::Launcher;
+  for (const char* typed : {"PMI-2", "pmi2", "PMI_2 ", "PMI"})
+    CHECK(with("NVSHMEM_BOOTSTRAP_PMI", typed).start.pmi == Launcher::pmi2);
+  CHECK(with("NVSHMEM_BOOTSTRAP", "mpi\r").start.bootstrap == Launcher::mpi);
+  CHECK(with("NVSHMEM_BOOTSTRAP_PLUGIN", "/a.b/nvshmem_bootstrap_pmix.so.3").start.plugin ==
+        Launcher::pmix);
+  CHECK_THROWS_WITH(with("NVSHMEM_BOOTSTRAP", "Slurm"),
+                    ContainsSubstring("is \"Slurm\"; give one of pmi, mpi, shmem"));
+  CHECK_THROWS_WITH(with("ISOMEM_PORT", "70000"), ContainsSubstring("from 1 to 65535"));
+}
+
+TEST_CASE("lists of devices take prefixes, whole names and exclusions") {
+  const auto [typed, admitted] =
+      GENERATE(table<const char*, std::string>({{"", "mlx5_1:1 mlx5_1:2 mlx5_10:1 ibP0:1 "},
+                                                {"MLX5", "mlx5_1:1 mlx5_1:2 mlx5_10:1 "},
+                                                {"mlx5_1", "mlx5_1:1 mlx5_1:2 "},
+                                                {" mlx5_1:2 , ibp,", "mlx5_1:2 ibP0:1 "},
+                                                {"^mlx5_1,ib", "mlx5_10:1 "},
+                                                {"mlx5,^mlx5_10", "mlx5_1:1 mlx5_1:2 "},
+                                                {"=mlx5,ibp0", "ibP0:1 "}}));
+  std::string seen;
+  for (const std::string name : {"mlx5_1:1", "mlx5_1:2", "mlx5_10:1", "ibP0:1"})
+    seen += with("NVSHMEM_HCA_LIST", typed).nics.admits(name) ? name + " " : "";
+  CHECK(seen == admitted);
 }

@@ -95,3 +95,18 @@ TEST_CASE("one PE, or a daemon of the user's, gets no private one", "[cpu]") {
     isomem-run -n 1 true && CUDA_MPS_PIPE_DIRECTORY=/theirs isomem-run -n 2 true && test ! -e "$MPS_DIARY")sh");
   CHECK(job.status == 0);
 }
+
+TEST_CASE("each PE gets its own cores, within those that the launcher has", "[cpu]") {
+  const std::string show = "grep Cpus_allowed_list /proc/self/status";
+  const std::string all = shell(show).output;
+  CHECK(shell("isomem-run -n 2 --cpu --no-bind " + show).output == all + all);
+  const std::string first = std::to_string(std::stoi(all.substr(all.find(':') + 1)));
+  CHECK(
+      shell("taskset -c " + first + " isomem-run -n 2 --cpu " + show).count("\t" + first + "\n") ==
+      2);
+  if (shell("lscpu -p=CORE | grep -v '#' | sort -u").count("\n") < 2) {
+    WARN("Skipped sharing cores out: this machine has only one.");
+  } else {
+    CHECK(shell("isomem-run -n 2 --cpu " + show + " | sort -u").count("\n") == 2);
+  }
+}

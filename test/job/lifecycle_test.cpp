@@ -33,11 +33,28 @@ TEST_CASE("a nested init for another job is an error") {
   CHECK_THAT(job.output, ContainsSubstring("of a running job of 4 and cannot join another"));
 }
 
-TEST_CASE("a program started alone is a job of one, but not under a foreign launcher", "[cpu]") {
+TEST_CASE("a program started alone is a job of one, but not if it has lost its launcher", "[cpu]") {
   CHECK(shell("ISOMEM_BACKEND=cpu scenario stages").count("PE 0 of 1 got 0") == 2);
-  const Outcome foreign = shell("OMPI_COMM_WORLD_SIZE=4 ISOMEM_BACKEND=cpu scenario stages");
-  CHECK(foreign.status == 1);
-  CHECK_THAT(foreign.output, ContainsSubstring("use isomem-run"));
+  const Outcome lost = shell("PMI_SIZE=4 PMI_FD=99 ISOMEM_BACKEND=cpu scenario stages");
+  CHECK(lost.status == 1);
+  CHECK_THAT(lost.output, ContainsSubstring("PMI_SIZE is 4, but this process has no connection"));
+}
+
+TEST_CASE("256 PEs start, exchange data and finalize", "[cpu]") {
+  const Outcome job = scenario(256, "place");
+  CHECK(job.status == 0);
+  CHECK(job.count("of 256 got") == 256);
+  CHECK(job.count("PE 0 of 256 got 255\n") == 1);
+}
+
+TEST_CASE("a misspelt setting is named once, with the nearest, and NVSHMEM's others are harmless") {
+  const Outcome job = scenario(2, "place", "", "ISOMEM_INIT_TIMOUT=5 NVSHMEM_MAX_TEAMS=many");
+  CHECK(job.status == 0);
+  CHECK(job.count("isomem:") == 1);
+  CHECK(
+      job.count(
+          "ISOMEM_INIT_TIMOUT is no setting, and is ignored; the nearest is ISOMEM_INIT_TIMEOUT") ==
+      1);
 }
 
 TEST_CASE("when a stage of init fails on one PE, every PE reports that cause", "[cpu]") {

@@ -18,7 +18,10 @@ namespace {
 std::string argument;
 std::unique_ptr<int, void (*)(void*)> owned(nullptr, nvshmem_free);
 
-int launcher_rank() { return std::stoi(std::getenv("ISOMEM_RANK")); }
+int launcher_rank() {
+  const char* const rank = std::getenv("ISOMEM_RANK");
+  return std::stoi(rank != nullptr ? rank : std::getenv("PMI_RANK"));
+}
 
 template <class T>
 T* zeroed(size_t count = 1) {
@@ -77,6 +80,30 @@ void init_with(const nvshmemx_uniqueid_t& id, int rank, int size) {
   memset(&attributes, 0xee, sizeof(attributes));  // Programs leave it uninitialised.
   nvshmemx_set_attr_uniqueid_args(rank, size, &id, &attributes);
   nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);
+}
+
+/// For any launcher. The PE that the argument names never calls init.
+void place() {
+  for (const char* variable : {"PMI_RANK", "PMIX_RANK", "RANK"}) {
+    if (const char* rank = std::getenv(variable); rank != nullptr && argument == rank) pause();
+  }
+  nvshmem_init();
+  const auto in = [](nvshmem_team_t team) {
+    return std::to_string(nvshmem_team_my_pe(team)) + "/" +
+           std::to_string(nvshmem_team_n_pes(team));
+  };
+  printf("PE %d is %s on its node and %s across\n", nvshmem_my_pe(), in(NVSHMEMX_TEAM_NODE).c_str(),
+         in(NVSHMEMX_TEAM_SAME_MYPE_NODE).c_str());
+  exchange();
+  nvshmem_finalize();
+  if (argument != "twice") return;
+  nvshmem_init();
+  exchange();
+}
+
+void unique_id() {
+  nvshmemx_uniqueid_t id;
+  printf("%s\n", nvshmemx_get_uniqueid(&id) == 0 ? "made" : "refused");
 }
 
 void stages() {
@@ -351,7 +378,8 @@ int main(int argc, char** argv) {
       {"late_signal", late_signal}, {"cycles", cycles},         {"regroup", regroup},
       {"mismatch", mismatch},       {"bad_call", bad_call},     {"growth_fails", growth_fails},
       {"one_goes", one_goes},       {"init_fails", init_fails}, {"no_finalize", no_finalize},
-      {"linger", linger},           {"footprint", footprint},   {"first_use", first_use}};
+      {"linger", linger},           {"place", place},           {"unique_id", unique_id},
+      {"footprint", footprint},     {"first_use", first_use}};
   if (argc > 2) argument = argv[2];
   scenarios.at(argv[1])();
 }

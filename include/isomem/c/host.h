@@ -34,6 +34,9 @@ ISOMEM_API int nvshmemx_get_uniqueid(nvshmemx_uniqueid_t* id);
 ISOMEM_API int nvshmemx_set_attr_uniqueid_args(int rank, int nranks, const nvshmemx_uniqueid_t* id,
                                                nvshmemx_init_attr_t* attr);
 
+/// `communicator` is the address of an `MPI_Comm`. Returns -1 for a null `attr`.
+ISOMEM_API int nvshmemx_set_attr_mpi_comm_args(void* communicator, nvshmemx_init_attr_t* attr);
+
 ISOMEM_API void nvshmemx_hostlib_finalize(void);
 ISOMEM_API int nvshmemx_init_status(void);
 ISOMEM_API void nvshmem_query_thread(int* provided);

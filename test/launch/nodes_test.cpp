@@ -1,0 +1,111 @@
+#include "launch/launch.h"
+
+namespace {
+
+/// The CPU backend's stand-in for multi-node NVLink.
+const std::string joined = "ISOMEM_CLIQUE=rack ";
+
+/// One PE on node a and one on b, by torchrun's variables alone.
+std::string by_hand(const std::string& master) {
+  return "export WORLD_SIZE=2 LOCAL_RANK=0 MASTER_PORT=29500 MASTER_ADDR=" + master + "; " +
+         "RANK=1 on b scenario place & RANK=0 on a scenario place && wait $!";
+}
+
+}  // namespace
+
+TEST_CASE("nodes may have unequal counts, and ranks may be dealt round") {
+  const Outcome job =
+      launch(joined + "srun -n5 -m arbitrary -w a,b,a,b,a --mpi=" + GENERATE("pmi2", "pmix") +
+             " scenario place");
+  CHECK(exchanged(job, 5));
+  CHECK(job.count("PE 1 is 0/2 on its node and 1/2 across") == 1);
+  CHECK(job.count("PE 2 is 1/3 on its node and 0/2 across") == 1);
+  CHECK(job.count("PE 4 is 2/3 on its node and 0/1 across") == 1);
+}
+
+TEST_CASE("teams, collectives and the heap work across nodes") {
+  const Outcome job =
+      launch(joined + "srun -n3 -m arbitrary -w a,b,a --mpi=pmi2 api-tests --abort '~[gpu]'");
+  CHECK(job.status == 0);
+  CHECK(job.count("All tests passed") == 3);
+}
+
+TEST_CASE("srun starts one torchrun a node, and there is one job with torchrun's ranks") {
+  if (!has_torchrun()) return;
+  CHECK(exchanged(
+      launch(joined +
+             "srun -N2 --mpi=pmix sh -c 'exec torchrun --nnodes 2 --node_rank $SLURM_NODEID "
+             "--master_addr a --nproc_per_node 2 " +
+             torchrun_options + "scenario place'"),
+      4));
+}
+
+TEST_CASE("nodes meet over IPv6") {
+  CHECK(exchanged(
+      launch(joined +
+             "NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY=AF_INET6 srun -N2 --mpi=pmi2 scenario place"),
+      2));
+  CHECK(exchanged(launch("export " + joined + "; " + by_hand("fd77::2")), 2));
+}
+
+TEST_CASE("a node that takes its own name for loopback is still reached") {
+  CHECK(exchanged(
+      launch("export " + joined + R"sh(WORLD_SIZE=2 LOCAL_RANK=0 MASTER_PORT=29500 MASTER_ADDR=a
+    RANK=1 on b scenario place & echo 127.0.1.1 a >own-hosts
+    RANK=0 on a unshare -m sh -c 'mount --bind own-hosts /etc/hosts && scenario place' && wait $!)sh"),
+      2));
+}
+
+TEST_CASE("a node with only loopback runs a job with no settings") {
+  CHECK(exchanged(launch("unshare -n sh -c 'ip link set lo up; mpiexec.hydra -hosts localhost -n 3 "
+                         "scenario place'"),
+                  3));
+}
+
+TEST_CASE("a wrong interface is an error on every PE, which lists the usable ones") {
+  const std::string wish =
+      GENERATE("IFNAME=ib0", "IFNAME=docker NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY=AF_INET6");
+  const std::string usable =
+      "these: eth0 (10.77.0.2), eth0 (fd77::2), docker0 (172.17.0.1), lo (127.0.0.1)";
+  CHECK(launch("NVSHMEM_BOOTSTRAP_UID_SOCK_" + wish + " srun -K0 -N2 --mpi=pmi2 scenario place")
+            .count(usable) == 2);
+  CHECK(launch("NVSHMEM_BOOTSTRAP_UID_SOCK_" + wish + " on a scenario unique_id").count(usable) ==
+        1);
+}
+
+TEST_CASE("an interface that leads nowhere is named") {
+  const Outcome job =
+      launch("NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME=docker0 srun -N2 --mpi=pmi2 scenario place");
+  CHECK(job.count("PE 1: nvshmem_init: nobody answers to the unique ID at 172.17.0.1 port") == 1);
+}
+
+TEST_CASE("nodes that cannot map each other are named, also when their clique is split") {
+  const Outcome job = launch(
+      std::string("srun -K0 -N2 --mpi=pmi2 sh -c '") +
+      GENERATE("", "ISOMEM_CLIQUE=$SLURM_NODEID", "ISOMEM_CLIQUE=x NVSHMEM_DISABLE_MNNVL=1") +
+      " exec scenario place'");
+  CHECK(job.count("PE 1 on b cannot map the memory of PE 0 on a") == 2);
+}
+
+TEST_CASE("when fabric handles fail on one node, all give them up with one warning") {
+  const Outcome job =
+      launch(joined + "srun -K0 -N2 --mpi=pmi2 unshare --pid --fork --mount-proc scenario place");
+  CHECK(job.count("going on without multi-node NVLink") == 1);
+}
+
+TEST_CASE("a death, a mismatch and an early finalize are seen across nodes") {
+  const auto [program, cause] = GENERATE(table<std::string, std::string>(
+      {{"one_goes killed", "ending because PE 3 died"},
+       {"mismatch size", "200 on PE 1"},
+       {"mismatch exit", "PE 1 has exited without nvshmem_finalize"},
+       {"mismatch stream", "a collective waits for PE 1, which has called nvshmem_finalize"}}));
+  CHECK(launch(joined + "srun -K0 -N2 --ntasks-per-node=2 -m cyclic --mpi=pmi2 scenario " + program)
+            .count(cause) >= 3);
+}
+
+TEST_CASE("isomem-info tests the path between every two PEs") {
+  const Outcome job = launch(joined + "srun -N2 --ntasks-per-node=2 --mpi=pmix isomem-info");
+  CHECK(job.status == 0);
+  CHECK(job.count("multi-node NVLink: PE 2-3\n      shared memory: PE 1\n") == 1);
+  CHECK(job.count("launcher: PMIx") == 1);
+}
