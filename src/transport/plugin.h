@@ -1,6 +1,7 @@
 // What the network plugins share: the way from a C++ class to the C interface, and containers.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <memory>
 #include <string>
@@ -86,6 +87,12 @@ struct Identity {
 
 inline std::string_view text_of(const char* text) { return text == nullptr ? "" : text; }
 inline isomem_blob blob_of(const std::string& bytes) { return {bytes.data(), bytes.size()}; }
+
+/// For `close`: long enough for a peer that is running, and no hang if it has gone.
+void repeat_briefly_until(auto is_done) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+  while (!is_done() && std::chrono::steady_clock::now() < deadline) continue;
+}
 
 template <class Body>
 const char* cause_of_failure(Body body) noexcept {
