@@ -35,6 +35,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 pkg_check_modules(pmix IMPORTED_TARGET pmix>=4)
+pkg_check_modules(ucx IMPORTED_TARGET ucx>=1.12)
+pkg_check_modules(libfabric IMPORTED_TARGET libfabric>=1.14)
 
 add_subdirectory(src)
 include(cmake/install.cmake)

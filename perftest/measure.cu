@@ -105,17 +105,18 @@ Bench::Bench(const Case& spec, size_t element_bytes, bool one_element_per_call)
   const size_t room = (bytes / padding + 2) * padding;
   memory_ = static_cast<char*>(nvshmem_align(padding, padding + 2 * room));
   if (memory_ == nullptr) throw std::runtime_error("out of symmetric memory; lower --bytes");
+  const int pes = spec.pair ? std::min(nvshmem_n_pes(), 2) : nvshmem_n_pes();
   buffers = {memory_ + padding + spec.dest_offset,
              memory_ + padding + room + spec.source_offset,
              reinterpret_cast<uint64_t*>(memory_),
              bytes,
              message,
-             std::max<size_t>(bytes / element_bytes / nvshmem_n_pes(), 1) * element_bytes,
+             std::max<size_t>(bytes / element_bytes / pes, 1) * element_bytes,
              nvshmem_my_pe(),
-             nvshmem_n_pes(),
+             pes,
              spec.quiet,
              NVSHMEM_TEAM_WORLD};
-  if (spec.split)
+  if (spec.split || spec.pair)
     nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, buffers.n_pes, nullptr, 0, &buffers.team);
   if (on_gpu()) require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
 }
@@ -123,7 +124,7 @@ Bench::Bench(const Case& spec, size_t element_bytes, bool one_element_per_call)
 Bench::~Bench() {
   if (std::uncaught_exceptions() != 0) return;  // The other PEs are not freeing.
   if (stream != nullptr) cudaStreamDestroy(stream);
-  if (spec_.split) nvshmem_team_destroy(buffers.team);
+  if (buffers.team != NVSHMEM_TEAM_WORLD) nvshmem_team_destroy(buffers.team);
   nvshmem_free(memory_);
 }
 

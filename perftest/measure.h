@@ -106,8 +106,9 @@ std::optional<Result> measure(const Case& spec) {
   if (!Op::has(spec.scope) || (!on_gpu() && spec.scope != Scope::host)) return {};
   Bench bench(spec, Op::element_bytes, Op::one_element_per_call);
   Op::prepare(bench.buffers);
+  const bool sits_out = bench.buffers.me >= bench.buffers.n_pes;
   const auto issue = [&](int iterations) {
-    if (!Op::takes_part(bench.buffers.me)) return;
+    if (sits_out || !Op::takes_part(bench.buffers.me)) return;
     with_scope(spec.scope, bench.stream, [&](auto at) {
       using Where = decltype(at);
       if constexpr (!Op::has(Where::value)) {
@@ -121,7 +122,8 @@ std::optional<Result> measure(const Case& spec) {
       }
     });
   };
-  return bench.run(issue, [&](int iterations) { return Op::check(bench.buffers, iterations); });
+  return bench.run(
+      issue, [&](int iterations) { return sits_out || Op::check(bench.buffers, iterations); });
 }
 
 /// With no type, the operation ignores --type.

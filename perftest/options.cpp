@@ -42,6 +42,7 @@ class Line {
     app.add_option("--iterations", common_.iterations, "Per run [about 5 ms]")
         ->check(CLI::PositiveNumber);
     app.add_flag("--split", common_.split, "Run collectives on a team split from the world");
+    app.add_flag("--pair", common_.pair, "Only PEs 0 and 1 take part, as a team of their own");
     app.add_flag("--graph", common_.graph, "Replay on-stream calls from a CUDA graph");
     app.add_flag("--quiet", common_.quiet, "Complete each iteration before the next");
     app.add_option("--target", common_.target,
@@ -87,7 +88,8 @@ std::string Case::describe() const {
   if (message != 0) text += fmt::format(" by {}", message);
   if (dest_offset != 0 || source_offset != 0)
     text += fmt::format(" dest+{} source+{}", dest_offset, source_offset);
-  return text + (split ? " split" : "") + (graph ? " graph" : "") + (quiet ? " quiet" : "");
+  return text + (split ? " split" : "") + (pair ? " pair" : "") + (graph ? " graph" : "") +
+         (quiet ? " quiet" : "");
 }
 
 Options parse_options(int argc, char** argv, const std::vector<std::string>& operations) {

@@ -21,6 +21,7 @@ struct Case {
   int threads = 0;     ///< 0 for one group's worth.
   int iterations = 0;  ///< 0 for about 5 ms' worth.
   bool split = false;
+  bool pair = false;
   bool graph = false;
   bool quiet = false;
   double target = 0;

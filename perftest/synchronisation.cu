@@ -58,7 +58,7 @@ struct Barrier : Operation {
   ANYWHERE static void begin(Where at, const Buffers& b) {
     char* const landing = reinterpret_cast<char*>(b.signal);
     untyped::put(at, landing, b.source, 1, b.me + 1 == b.n_pes ? 0 : b.me + 1);
-    untyped::barrier_all(at);
+    untyped::barrier(at, b.team);
     untyped::get(at, b.dest, landing, 1, b.me);
   }
 

@@ -41,14 +41,18 @@ add_library(isomem_runtime STATIC
   host/checks.cpp
   host/collectives.cpp
   host/cpu_backend.cpp
+  host/crossing.cpp
   host/cuda_backend.cpp
   host/cuda_memory.cpp
+  host/cuda_mover.cpp
   host/device.cpp
   host/ending.cpp
   host/engines.cpp
   host/gpu_links.cpp
   host/heap.cpp
+  host/local_buffers.cpp
   host/multicast.cpp
+  host/network.cpp
   host/process.cpp
   host/reach.cpp
   host/runtime.cpp
@@ -56,7 +60,11 @@ add_library(isomem_runtime STATIC
   host/space.cpp
   host/teams.cpp
   host/units.cpp
-  host/watchdog.cpp)
+  host/watchdog.cpp
+  transport/endpoint.cpp
+  transport/proxy.cpp
+  transport/remote.cpp
+  transport/wire.cpp)
 target_link_libraries(isomem_runtime PUBLIC isomem_base CUDA::cudart_static)
 
 add_library(isomem SHARED host/api_calls.cpp host/api_job.cpp host/api_memory.cpp host/api_teams.cpp)
@@ -83,10 +91,12 @@ function(add_plugin name source)
   endif()
   add_library(isomem_${name} MODULE ${source})
   target_include_directories(isomem_${name} PRIVATE .)
-  target_link_libraries(isomem_${name} PRIVATE PkgConfig::${name} ${ARGN})
+  target_link_libraries(isomem_${name} PRIVATE PkgConfig::${name} isomem_headers fmt::fmt-header-only)
   set_target_properties(isomem_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/isomem INSTALL_RPATH_USE_LINK_PATH ON)
   add_dependencies(isomem isomem_${name})
   install(TARGETS isomem_${name} LIBRARY DESTINATION lib/isomem)
 endfunction()
 add_plugin(pmix bootstrap/launchers/pmix_plugin.cpp)
+add_plugin(ucx transport/ucx.cpp)
+add_plugin(libfabric transport/libfabric.cpp)

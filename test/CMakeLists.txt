@@ -18,7 +18,7 @@ function(add_timed_test name)
 endfunction()
 
 # The core, with PEs as threads. Address randomisation can collide with the sanitizer's layout.
-add_catch_program(core-tests core/copy_test.cpp core/order_test.cpp core/collective_test.cpp)
+add_catch_program(core-tests core/copy_test.cpp core/order_test.cpp core/collective_test.cpp core/queue_test.cpp)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_compile_options(core-tests PRIVATE -g -fsanitize=thread $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   target_link_options(core-tests PRIVATE -fsanitize=thread)
@@ -27,7 +27,7 @@ add_timed_test(core setarch -R $<TARGET_FILE:core-tests>)
 
 # The parts of the runtime, in one process.
 add_catch_program(unit-tests bootstrap/control_test.cpp host/allocator_test.cpp host/placement_test.cpp
-  host/platform_test.cpp host/reach_test.cpp host/settings_test.cpp ../src/tools/platform.cpp)
+  host/platform_test.cpp host/reach_test.cpp host/settings_test.cpp network/remote_test.cpp ../src/tools/platform.cpp)
 target_link_libraries(unit-tests PRIVATE isomem_runtime nlohmann_json::nlohmann_json)
 target_compile_definitions(unit-tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_timed_test(unit unit-tests)
@@ -38,7 +38,8 @@ target_include_directories(api_support INTERFACE ${PROJECT_SOURCE_DIR}/perftest)
 target_link_libraries(api_support INTERFACE test_support)
 add_nvshmem_program(api-tests
   api/main.cu api/atomics_test.cu api/copy_test.cu api/heap_test.cu api/order_test.cu
-  api/collective_test.cu api/reduction_test.cu api/team_test.cu api/extension_test.cu api/rma_test.cu api/stream_test.cu api/wait_test.cu
+  api/collective_test.cu api/reduction_test.cu api/team_test.cu api/extension_test.cu
+  api/network_test.cu api/rma_test.cu api/stream_test.cu api/wait_test.cu
   LIBRARIES api_support)
 foreach(pes 1 2 3 5 8)
   add_timed_test(api-on-${pes}-cpu-pes isomem-run -n ${pes} --cpu $<TARGET_FILE:api-tests> --abort ~[gpu])
@@ -54,11 +55,22 @@ target_include_directories(one_gpu_driver PRIVATE ../src)
 set_target_properties(one_gpu_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)
 configure_file(job/nvidia-cuda-mps-control ${PROJECT_BINARY_DIR}/doubles/nvidia-cuda-mps-control COPYONLY)
-add_catch_program(job-tests job/failure_test.cpp job/info_test.cpp job/launcher_test.cpp job/lifecycle_test.cpp)
+add_catch_program(job-tests job/failure_test.cpp job/info_test.cpp job/launcher_test.cpp job/lifecycle_test.cpp
+  job/network_test.cpp)
 target_link_libraries(job-tests PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(job-tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-add_dependencies(job-tests scenario isomem-run isomem-info one_gpu_driver)
+add_dependencies(job-tests unruly scenario isomem-run isomem-info one_gpu_driver)
 add_timed_test(job job-tests ~[gpu])
+
+# The network: the plugins alone, and the API over them.
+add_library(unruly MODULE network/unruly.cpp)
+target_link_libraries(unruly PRIVATE isomem_headers fmt::fmt-header-only)
+target_include_directories(unruly PRIVATE ../src)
+set_target_properties(unruly PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/isomem)
+add_catch_program(transport-tests network/transport_test.cpp)
+add_dependencies(transport-tests isomem unruly)
+add_timed_test(transport transport-tests)
+add_timed_test(api-over-the-network ${CMAKE_CURRENT_SOURCE_DIR}/network/every_reach.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --cpu)
 
 # Real launchers, on a cluster of two nodes that is made of namespaces.
 add_catch_program(launch-tests launch/launchers_test.cpp launch/nodes_test.cpp)
@@ -86,14 +98,18 @@ add_catch_program(ptx-tests ptx/ptx_test.cpp)
 target_compile_definitions(ptx-tests PRIVATE
   PTX_DIR="${CMAKE_CURRENT_BINARY_DIR}" PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")
 set(probes ${CMAKE_CURRENT_SOURCE_DIR}/ptx/probes.cu)
-add_ptx(nvcc-sm_90 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90)
-add_ptx(nvcc-sm_100 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_100)
-add_ptx(nvcc-sm_80 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_80)
+# The plain names leave the network out, so that the fences of the two paths can be told apart.
+add_ptx(network-sm_90 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90)
+add_ptx(nvcc-sm_90 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90 -DISOMEM_NO_NETWORK)
+add_ptx(nvcc-sm_100 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_100 -DISOMEM_NO_NETWORK)
+add_ptx(nvcc-sm_80 ${probes} ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_80 -DISOMEM_NO_NETWORK)
 add_ptx(kernels ${PROJECT_SOURCE_DIR}/src/device/kernels.cu ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_90)
 # clang 19 includes a header that CUDA 13 no longer has.
 file(WRITE ${PROJECT_BINARY_DIR}/clang-shim/texture_fetch_functions.h "")
-add_ptx(clang-sm_90 ${probes} ${ISOMEM_CLANG} -x cuda -S -O2 --cuda-device-only --cuda-gpu-arch=sm_90
+set(clang ${ISOMEM_CLANG} -x cuda -S -O2 --cuda-device-only --cuda-gpu-arch=sm_90
   --cuda-path=${CUDAToolkit_LIBRARY_ROOT} -idirafter ${PROJECT_BINARY_DIR}/clang-shim -Wno-unknown-cuda-version)
+add_ptx(clang-sm_90 ${probes} ${clang} -DISOMEM_NO_NETWORK)
+add_ptx(clang-network-sm_90 ${probes} ${clang})
 add_timed_test(ptx ptx-tests)
 
 # A user's program, built from an installed prefix.

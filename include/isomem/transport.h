@@ -27,9 +27,9 @@ typedef struct {
   int gid_index;          ///< This and the next two are -1 unless the user has set them.
   int service_level;
   int traffic_class;
-  int gpu;              ///< CUDA's number for the heap's GPU, or -1 if the heap is host memory.
-  size_t most_bytes;    ///< Of one operation.
-  size_t most_receives; ///< That are posted at once.
+  int gpu;               ///< CUDA's number for the heap's GPU, or -1 if the heap is host memory.
+  size_t most_bytes;     ///< Of one operation.
+  size_t most_receives;  ///< That are posted at once.
 } isomem_transport_config;
 
 /// What it points to is valid until `close`.
@@ -81,7 +81,8 @@ typedef struct {
   const char* (*add_peer)(void* self, int peer, isomem_blob address);
 
   /// `key` is for the peers' `add_key`, and is valid until `remove_region`.
-  const char* (*add_region)(void* self, const isomem_region* memory, void** region, isomem_blob* key);
+  const char* (*add_region)(void* self, const isomem_region* memory, void** region,
+                            isomem_blob* key);
   void (*remove_region)(void* self, void* region);
   const char* (*add_key)(void* self, int peer, isomem_blob packed, void** key);
   void (*remove_key)(void* self, void* key);
@@ -89,7 +90,8 @@ typedef struct {
   /// Returns 0 if there is no room until after a `poll`. Otherwise there will be one completion,
   /// which is also how a failure is told.
   int (*post)(void* self, const isomem_operation* operation);
-  /// Makes progress, also on what peers ask of this PE. Returns how many completions it has filled in.
+  /// Makes progress, also on what peers ask of this PE. Returns how many completions it has filled
+  /// in.
   int (*poll)(void* self, isomem_completion* completions, int room);
 } isomem_transport;
 

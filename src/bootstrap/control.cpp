@@ -8,6 +8,15 @@
 namespace isomem::bootstrap {
 namespace {
 
+std::string describe(int pe, Presence presence, std::string_view call) {
+  return fmt::format("PE {} {} {}", pe,
+                     presence == Presence::exited ? "has exited without" : "is in", call);
+}
+
+[[noreturn]] void fail_mismatch(const std::string& one, const std::string& other) {
+  fail("{} but {}; all must make the same collective calls in the same order", one, other);
+}
+
 std::vector<int> ranks_below(int size) {
   std::vector<int> ranks(size);
   std::iota(ranks.begin(), ranks.end(), 0);
@@ -45,22 +54,32 @@ std::span<const Record> Control::meet(Members members, std::string_view call, Re
   call.copy(mine.call.data(), mine.call.size() - 1);
   mine.presence = board_.presence(rank_);
   received_.clear();
-  if (std::ranges::all_of(members, [&](int pe) { return board_.seats(pe); })) {
-    board_.exchange(members, mine, received_);
-  } else {
-    for (const std::string_view record : share(members, bytes_of(mine)))
-      received_.push_back(from_bytes<Record>(record));
-  }
-  for (size_t i = 0; i < received_.size(); ++i) {
-    if (received_[i].call == mine.call) continue;
-    const auto describe = [](int pe, const Record& record) {
-      return fmt::format("PE {} {} {}", pe,
-                         record.presence == Presence::exited ? "has exited without" : "is in",
-                         record.call.data());
-    };
-    fail("{} but {}; all must make the same collective calls in the same order",
-         describe(rank_, mine), describe(members[i], received_[i]));
-  }
+  const auto check_calls = [&](Members pes) {
+    for (size_t i = 0; i < received_.size(); ++i) {
+      if (received_[i].call == mine.call) continue;
+      fail_mismatch(describe(rank_, mine.presence, call),
+                    describe(pes[i], received_[i].presence, received_[i].call.data()));
+    }
+  };
+  // The members on this node meet on the board in any case, so that a mismatch among them shows.
+  neighbours_.clear();
+  std::ranges::copy_if(members, std::back_inserter(neighbours_),
+                       [&](int pe) { return board_.seats(pe); });
+  board_.exchange(neighbours_, mine, received_);
+  check_calls(neighbours_);
+  if (neighbours_.size() == members.size()) return received_;
+
+  int suspect = -1;  // It counts only the second time, since its letter may be on the way.
+  const auto on_late = [&](int pe) {
+    if (mine.presence != Presence::present || presence(pe) == Presence::present) return;
+    if (std::exchange(suspect, pe) == pe)
+      fail_mismatch(describe(rank_, mine.presence, call),
+                    describe(pe, presence(pe), "nvshmem_finalize"));
+  };
+  received_.clear();
+  for (const std::string_view record : allgather(tree_, members, bytes_of(mine), on_late))
+    received_.push_back(from_bytes<Record>(record));
+  check_calls(members);
   return received_;
 }
 

@@ -59,6 +59,7 @@ class Control {
   Links links_;
   Board board_;
   Matchmaker matchmaker_;
+  std::vector<int> neighbours_;
   std::vector<Record> received_;
   std::mutex asking_;
   Deadline next_question_{};

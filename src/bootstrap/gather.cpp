@@ -32,7 +32,8 @@ Gathered::Gathered(std::string message, size_t members)
   }
 }
 
-Gathered allgather(Tree& tree, Members members, std::string_view mine) {
+Gathered allgather(Tree& tree, Members members, std::string_view mine,
+                   const std::function<void(int)>& on_late) {
   const int me = static_cast<int>(std::ranges::find(members, tree.rank()) - members.begin());
   const size_t hash = std::hash<std::string_view>{}(
       {reinterpret_cast<const char*>(members.data()), members.size_bytes()});
@@ -41,7 +42,11 @@ Gathered allgather(Tree& tree, Members members, std::string_view mine) {
     tree.post(members[member], Topic::gather, team + message);
   };
   const auto receive = [&](int member) {
-    std::string letter = tree.take(Topic::gather, members[member])->text;
+    std::optional<Letter> taken;
+    while (!(taken =
+                 tree.take(Topic::gather, members[member], Clock::now() + std::chrono::seconds(1))))
+      on_late(members[member]);
+    std::string letter = std::move(taken->text);
     if (!letter.starts_with(team)) {
       fail(
           "PE {} is in a call on another team; all must make the same collective calls in the "

@@ -28,6 +28,9 @@ class Gathered {
   std::vector<std::string_view> texts_;
 };
 
-Gathered allgather(Tree& tree, Members members, std::string_view mine);
+/// Calls `on_late` each second that it waits for a PE.
+Gathered allgather(
+    Tree& tree, Members members, std::string_view mine,
+    const std::function<void(int pe)>& on_late = [](int) {});
 
 }  // namespace isomem::bootstrap

@@ -58,6 +58,14 @@ std::vector<Interface> usable_interfaces() {
   return usable;
 }
 
+std::string interface_at(const Address& address) {
+  for (const auto& [name, own] : usable_interfaces()) {
+    if (address.is_local() ? own.is_local() : own.to_string() == address.with_port(0).to_string())
+      return name;
+  }
+  return choose_interface({}).name;
+}
+
 Interface choose_interface(const InterfaceWish& wish) {
   std::vector<std::string> others;
   for (const auto& [name, address] : usable_interfaces()) {

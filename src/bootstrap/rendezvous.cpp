@@ -21,8 +21,10 @@ void reply(const Guest& guest, char kind, std::string_view rest) {
   std::ignore = send_text(guest.socket, kind + std::string(rest));
 }
 
+/// PE 0 comes last, since this may be its process, which it will then end.
 void refuse_all(const std::map<int, Guest>& guests, std::string_view why) {
-  for (const auto& [rank, guest] : guests) reply(guest, refusal, why);
+  for (auto guest = guests.rbegin(); guest != guests.rend(); ++guest)
+    reply(guest->second, refusal, why);
 }
 
 std::string list_absent(const std::map<int, Guest>& guests, int size) {
@@ -110,7 +112,7 @@ void Rendezvous::seat(Guest guest) {
       reply(seated, welcome, bytes_of(guests.at(parent_of(rank)).hello.address));
     }
   } else {
-    reply(guest, refusal, conflict);
+    guests.emplace(hello.rank == 0 ? -1 : most_pes, std::move(guest));
     refuse_all(guests, conflict);
   }
   gatherings_.erase(hello.job);
@@ -125,13 +127,12 @@ void Rendezvous::expire() {
   });
 }
 
-const Rendezvous& own_rendezvous(const Address& where, const Secret& secret) {
+const Rendezvous& own_rendezvous(const Address& where) {
   static std::mutex mutex;
   // A forked child has the objects, but not their threads.
   static auto& serving = *new std::map<std::pair<pid_t, std::string>, Rendezvous>;
   const std::scoped_lock lock(mutex);
-  const auto [entry, is_new] =
-      serving.try_emplace({getpid(), std::string(bytes_of(where))}, where, secret);
+  const auto [entry, is_new] = serving.try_emplace({getpid(), std::string(bytes_of(where))}, where);
   if (is_new) entry->second.start();
   return entry->second;
 }

@@ -12,7 +12,7 @@
 
 namespace isomem::bootstrap {
 
-inline constexpr int most_pes = 65536;
+inline constexpr int most_pes = 32768;
 inline constexpr int most_pes_on_node = 1024;
 inline constexpr int tree_fan_out = 8;
 inline int parent_of(int rank) { return (rank - 1) / tree_fan_out; }
@@ -84,7 +84,7 @@ class Rendezvous {
 };
 
 /// One that serves at `where` for as long as this process lives.
-const Rendezvous& own_rendezvous(const Address& where, const Secret& secret = Secret::random());
+const Rendezvous& own_rendezvous(const Address& where);
 
 /// Waits until the whole job has checked in, and returns the door of this PE's parent. `own_door`
 /// is where its children will call.

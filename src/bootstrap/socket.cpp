@@ -21,20 +21,16 @@ Address make_address(const Raw& raw) {
   return address;
 }
 
+void set(const Fd& socket, int level, int option, int value) {
+  setsockopt(socket.get(), level, option, &value, sizeof(value));
+}
+
 Fd open_socket(const Address& address, int flags) {
   Fd socket(
       checked(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "open a socket"));
   if (address.family() == AF_UNIX) return socket;
-  // Accepted sockets inherit these. A node that vanishes closes nothing, so silence must count too.
-  const auto set = [&](int level, int option, int value) {
-    setsockopt(socket.get(), level, option, &value, sizeof(value));
-  };
-  set(IPPROTO_TCP, TCP_NODELAY, 1);
-  set(SOL_SOCKET, SO_REUSEADDR, 1);
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 5);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, std::chrono::milliseconds(longest_silence).count());
+  set(socket, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+  set(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   return socket;
 }
 
@@ -170,6 +166,14 @@ Fd connect_to(const Address& address, Deadline deadline) {
     if (errno != EINTR && errno != EAGAIN && errno != EINPROGRESS) break;
   }
   return {};
+}
+
+void limit_silence(const Fd& socket, std::chrono::milliseconds limit) {
+  const int seconds_per_probe = std::clamp<int>(limit.count() / 6000, 1, 600);
+  set(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds_per_probe);
+  set(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds_per_probe);
+  set(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count()));
 }
 
 void allow_descriptors(size_t more) {

@@ -20,9 +20,6 @@ using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 inline constexpr Deadline never = Deadline::max();
 
-/// A TCP connection fails once the other node has not answered for this long.
-inline constexpr std::chrono::seconds longest_silence(30);
-
 /// A socket address that is small enough for a unique ID.
 struct Address {
   socklen_t length = 0;
@@ -68,6 +65,10 @@ std::optional<std::string> receive_text(const Fd& socket, Deadline deadline = ne
 [[nodiscard]] bool send_descriptor(const Fd& socket, const Fd& descriptor);
 /// Nothing if the other end has gone.
 std::optional<Fd> receive_descriptor(const Fd& socket);
+
+/// Makes a TCP connection fail once the other node has been silent that long. One that vanishes
+/// closes nothing.
+void limit_silence(const Fd& socket, std::chrono::milliseconds limit);
 
 /// Raises the soft limit, if that many sockets would crowd the program out.
 void allow_descriptors(size_t more);

@@ -53,6 +53,11 @@ Tree::Tree(const Invitation& invitation, const Address& where, std::chrono::mill
 
 Tree::~Tree() { say_goodbye(); }
 
+void Tree::limit_silence(std::chrono::milliseconds limit) {
+  for (const auto& [rank, neighbour] : neighbours_)
+    bootstrap::limit_silence(neighbour.socket, limit);
+}
+
 void Tree::say_goodbye() {
   stop_listening();
   tell_neighbours(Topic::goodbye, {}, -1);
@@ -66,6 +71,8 @@ void Tree::tell_neighbours(Topic topic, std::string_view text, int except) {
   const std::scoped_lock lock(sending_);
   for (auto& [rank, neighbour] : neighbours_) {
     if (rank == except) continue;
+    const timeval limit{1, 0};  // The neighbour may be saying its own, and not reading.
+    setsockopt(neighbour.socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
     Letter{topic, rank_, rank, std::string(text)}.append_to(neighbour.outgoing);
     std::ignore = send_bytes(neighbour.socket, std::exchange(neighbour.outgoing, {}));
   }
@@ -143,9 +150,11 @@ std::optional<Ending> Tree::hear(int rank, Neighbour& from) try {
   const auto got = recv(from.socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
   if (got < 0 && errno == EAGAIN) return {};
   if (got < 0 && errno != ECONNRESET && errno != EPIPE) {
-    return Ending{peer_failed_status,
-                  fmt::format("the link between PE {} and PE {} has been silent for {} s", rank_,
-                              rank, longest_silence.count())};
+    return Ending{
+        peer_failed_status,
+        fmt::format(
+            "the link between PE {} and PE {} has been silent for longer than ISOMEM_LINK_TIMEOUT",
+            rank_, rank)};
   }
   if (got <= 0) return Ending{peer_failed_status, fmt::format("PE {} died", rank)};
 

@@ -32,6 +32,9 @@ class Tree {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
+  /// From now on, a neighbour's node that is silent for that long ends the job.
+  void limit_silence(std::chrono::milliseconds limit);
+
   /// Never blocks. Letters between two PEs keep their order.
   void post(int to, Topic topic, std::string_view text);
   std::optional<Letter> take(Topic topic, int from, Deadline deadline = never);

@@ -17,7 +17,8 @@ namespace isomem {
   X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle) \
   X(cuMemImportFromShareableHandle) X(cuMemRetainAllocationHandle) X(cuMemGetAddressRange) \
   X(cuPointerGetAttribute) X(cuMemcpyAsync) X(cuStreamBatchMemOp) \
-  X(cuStreamWriteValue32) X(cuStreamWriteValue64)
+  X(cuStreamWriteValue32) X(cuStreamWriteValue64) X(cuFlushGPUDirectRDMAWrites) \
+  X(cuMemGetHandleForAddressRange)
 
 // Those that only newer drivers have. They are null where it has not.
 #if CUDA_VERSION >= 12010

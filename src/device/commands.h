@@ -6,13 +6,17 @@
 
 #include "device/types.h"
 #include "isomem/core/collective.h"
-#include "isomem/core/rma.h"
+#include "isomem/core/route.h"
 #include "isomem/core/wait.h"
 
 namespace isomem::device {
 
 using core::Amo;
 using core::State;
+namespace route = core::route;
+
+/// For a command on plain addresses, as PE 0.
+inline constexpr State alone{0, 1, 0, nullptr, nullptr, {}, 0, 0, 1, nullptr, {}};
 
 /// Needs no sync, so its group may be a whole grid. Addresses are already translated.
 struct StridedCopy {
@@ -33,19 +37,41 @@ struct StridedCopy {
 
 /// With no bytes, a signal that follows everything earlier in its stream.
 struct PutSignal {
-  void* dest;
-  const void* source;
-  size_t bytes;
+  core::network::Transfer put;
   core::Signal signal;
-  int pe;
+  bool blocking;
 
   template <class Group>
   ISOMEM_FN void operator()(const Group& group, const State& state) const {
-    core::put_signal(group, state, dest, source, bytes, signal, pe);
+    route::put_signal(group, state, put, blocking, signal);
   }
 };
 
-/// For one thread. A swap with no `result` is a store, and may have any width.
+/// `count` elements to or from a PE that is not mapped. The steps are in bytes.
+struct RemoteCopy {
+  core::network::Transfer first;
+  bool blocking;
+  size_t count = 1;
+  ptrdiff_t remote_step = 0;
+  ptrdiff_t local_step = 0;
+
+  template <class Group>
+  ISOMEM_FN void operator()(const Group& group, const State& state) const {
+    if (count == 1) return core::network::transfer(group, state, first, blocking);
+    core::network::transfer_strided(group, state, first, remote_step, local_step, count);
+  }
+};
+
+/// For one thread.
+struct Drain {
+  template <class Group>
+  ISOMEM_FN void operator()(const Group& /*group*/, const State& state) const {
+    route::drain(state);
+    core::fence();
+  }
+};
+
+/// For one thread. A plain store is a swap of any width that is not `is_atomic`.
 struct Atomic {
   Amo op;
   Type type;
@@ -54,15 +80,16 @@ struct Atomic {
   uint64_t value;
   uint64_t expected = 0;
   uint64_t* result = nullptr;
+  bool is_atomic = true;
 
   template <class Group>
   ISOMEM_FN void operator()(const Group& /*group*/, const State& state) const {
     // A host or stream `fence` is just stream order. This carries that order to a peer's wait.
     core::fence();
-    if (op == Amo::swap && result == nullptr) {
+    if (!is_atomic) {
       with_word<1, 8>(type.width, [&](auto word) {
         using W = decltype(word);
-        core::p(state, static_cast<W*>(dest), static_cast<W>(value), pe);
+        route::p(state, static_cast<W*>(dest), static_cast<W>(value), pe);
       });
     } else if (op == Amo::add && type.kind == Type::Kind::floating) {
       if (type.width == 2) apply<Amo::add, core::Half>(state);
@@ -84,9 +111,12 @@ struct Atomic {
   template <Amo amo, class T>
   ISOMEM_FN void apply(const State& state) const {
     using W = core::Word<sizeof(T)>;
-    const T old =
-        core::atomic<amo>(state, static_cast<T*>(dest), core::bit_cast<T>(static_cast<W>(value)),
-                          core::bit_cast<T>(static_cast<W>(expected)), pe);
+    const auto as_t = [](uint64_t bits) { return core::bit_cast<T>(static_cast<W>(bits)); };
+    if constexpr (amo != Amo::compare_swap) {
+      if (result == nullptr)
+        return route::update<amo>(state, static_cast<T*>(dest), as_t(value), pe);
+    }
+    const T old = route::atomic<amo>(state, static_cast<T*>(dest), as_t(value), as_t(expected), pe);
     if (result != nullptr) *result = core::bit_cast<W>(old);
   }
 };
@@ -128,7 +158,7 @@ struct Barrier {
 
   template <class Group>
   ISOMEM_FN void operator()(const Group& group, const State& state) const {
-    static_cast<void>(core::barrier(group, state, team));
+    static_cast<void>(core::complete_and_meet(group, state, team));
   }
 };
 
@@ -191,8 +221,8 @@ struct MulticastProbe {
 
 #define ISOMEM_REDUCTION_OF(T) , Collect<T>
 using Command =
-    std::variant<StridedCopy, PutSignal, Atomic, WaitAll, Barrier, Batch, MulticastProbe,
-                 Collect<void> ISOMEM_ARITHMETIC_TYPES(ISOMEM_REDUCTION_OF)>;
+    std::variant<StridedCopy, PutSignal, RemoteCopy, Drain, Atomic, WaitAll, Barrier, Batch,
+                 MulticastProbe, Collect<void> ISOMEM_ARITHMETIC_TYPES(ISOMEM_REDUCTION_OF)>;
 #undef ISOMEM_REDUCTION_OF
 
 template <class C>

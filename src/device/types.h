@@ -20,6 +20,15 @@ struct Type {
   }
 };
 
+/// The reverse of `core::queue::type_code`.
+constexpr Type type_from_code(unsigned code) {
+  if (code < 4) return {static_cast<uint8_t>(1 << code), Type::Kind::unsigned_integer};
+  return code == 4   ? Type::of<core::Half>()
+         : code == 5 ? Type::of<core::Bfloat16>()
+         : code == 6 ? Type::of<float>()
+                     : Type::of<double>();
+}
+
 /// Calls `visit` with a word of `width` bytes.
 template <size_t least, size_t most, class Visit>
 ISOMEM_FN void with_word(size_t width, Visit visit) {

@@ -15,7 +15,7 @@ namespace {
 /// A barrier that checks the arguments, and then this thread's sole use of the heap.
 struct HeapCall : CollectiveCall {
   HeapCall(const char* call, std::initializer_list<bootstrap::Agreed> arguments) {
-    device.backend->quiet();
+    device.complete_all();
     control.agree(control.everyone(), call, arguments);
   }
 };
@@ -77,6 +77,26 @@ void nvshmem_free(void* address) try {
   check_symmetric(runtime().device(), "the address", address, 1);
   const HeapCall in(__func__, {{"the heap offset", heap.offset_of(address)}});
   heap.release(address);
+} catch (...) {
+  fail_call(__func__);
+}
+
+int nvshmemx_buffer_register(void* buffer, size_t size) try {
+  runtime().device().local_buffers->add(buffer, size);
+  return NVSHMEMX_SUCCESS;
+} catch (...) {
+  return report_call(__func__);
+}
+
+int nvshmemx_buffer_unregister(void* buffer) try {
+  if (!is_exiting()) runtime().device().local_buffers->remove(buffer);
+  return NVSHMEMX_SUCCESS;
+} catch (...) {
+  return report_call(__func__);
+}
+
+void nvshmemx_buffer_unregister_all() try {
+  if (!is_exiting()) runtime().device().local_buffers->remove_all();
 } catch (...) {
   fail_call(__func__);
 }

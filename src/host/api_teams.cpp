@@ -52,22 +52,22 @@ int split(const CollectiveCall& in, const char* call, const Team& parent, Run mi
                     static_cast<int64_t>(values[2])});
   }
   // Every PE checks every group, so all fail or none does.
-  for (int rank = 0; rank < parent.view.size; ++rank) {
+  for (int rank = 0; rank < parent.whole.size; ++rank) {
     const Run& run = runs[rank];
     const auto described = [&] {
       return fmt::format("PE {} gave start {}, stride {} and size {}", parent.members[rank],
                          run.start, run.stride, run.size);
     };
-    if (!run.fits(parent.view.size))
+    if (!run.fits(parent.whole.size))
       fail("{}; give a stride of at least 1, and ranks from 0 to {}", described(),
-           parent.view.size - 1);
+           parent.whole.size - 1);
     if (!run.contains(rank)) continue;
     const int64_t next = run.contains(rank + run.stride) ? rank + run.stride : run.start;
     if (runs[next] != run)
       fail("{}, but PE {} of that group gave others; its members must agree", described(),
            parent.members[next]);
   }
-  if (!mine.contains(parent.view.rank)) return NVSHMEM_TEAM_INVALID;
+  if (!mine.contains(parent.whole.rank)) return NVSHMEM_TEAM_INVALID;
   std::vector<int> members(mine.size);
   for (int64_t i = 0; i < mine.size; ++i) members[i] = parent.members[mine.start + i * mine.stride];
   return in.device.teams->create(std::move(members), config);
@@ -94,16 +94,16 @@ int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_
   invalidate(x_team);
   invalidate(y_team);
   const CollectiveCall in;
-  const Team& whole = in.device.teams->at(parent);
-  in.control.agree(whole.members, __func__, {{"xrange", static_cast<uint64_t>(xrange)}});
+  const Team& all = in.device.teams->at(parent);
+  in.control.agree(all.members, __func__, {{"xrange", static_cast<uint64_t>(xrange)}});
   if (xrange < 1) fail("xrange is {}; give at least 1", xrange);
-  const int size = whole.view.size;
+  const int size = all.whole.size;
   const int width = std::min(xrange, size);
-  const int x = whole.view.rank % width;
-  const int row = whole.view.rank - x;
+  const int x = all.whole.rank % width;
+  const int row = all.whole.rank - x;
   const auto make = [&, call = __func__](nvshmem_team_t* team, Run run,
                                          const nvshmem_team_config_t& config) {
-    in.control.all_or_none(whole.members, [&] { *team = split(in, call, whole, run, config); });
+    in.control.all_or_none(all.members, [&] { *team = split(in, call, all, run, config); });
   };
   try {
     make(x_team, {row, 1, std::min(width, size - row)}, masked(x_config, x_mask));

@@ -11,6 +11,7 @@
 #include "device/commands.h"
 #include "host/gpu_links.h"
 #include "host/memory.h"
+#include "transport/mover.h"
 
 namespace isomem::host {
 
@@ -31,6 +32,8 @@ class Backend {
   virtual unsigned sms() const = 0;
   /// Empty without a GPU.
   virtual std::string pci_address() const = 0;
+  /// -1 without a GPU.
+  virtual int ordinal() const = 0;
   virtual Link link_to(const DeviceId& peer) const = 0;
   virtual std::string clique() const = 0;
 
@@ -43,6 +46,11 @@ class Backend {
 
   /// Whether a command may be given this address of the caller's.
   virtual bool reaches(const void* address) const = 0;
+  /// Makes that so, for as long as the result lives.
+  virtual std::shared_ptr<void> make_reachable(void* address, size_t bytes) = 0;
+  virtual bool is_on_gpu(const void* address) const = 0;
+
+  virtual std::unique_ptr<transport::Mover> make_mover() = 0;
 
   /// Asks a translation unit where its copy of the state is, and queues a write of it. False if the
   /// unit has none on this device.
@@ -67,6 +75,7 @@ class Backend {
                        std::chrono::milliseconds patience) = 0;
   /// Where the host can read what is now at `source`: there, or in `buffer`.
   virtual const void* view(const void* source, size_t bytes, void* buffer, Stream stream) = 0;
+  virtual void wait_for(Stream stream) = 0;
   /// Completes the work on the backend's own stream. Waits for no kernel of the user's.
   virtual void quiet() = 0;
   /// Completes all work, the user's too.

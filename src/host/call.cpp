@@ -9,11 +9,22 @@ namespace {
 /// Up to here one block copies as fast as a copy engine starts.
 constexpr size_t most_bytes_for_one_block = 64 << 10;
 
-/// Where a checked symmetric range lies on a checked PE.
-char* remote(const Device& device, const char* name, const void* address, size_t bytes, int pe) {
-  check_pe(device, pe);
-  check_symmetric(device, name, address, bytes);
-  return core::on_pe(device.state, address, pe);
+/// `remote_bytes` and `local_bytes` are as far as the two sides extend.
+void check_transfer(const Device& device, const core::network::Transfer& t, size_t remote_bytes,
+                    size_t local_bytes) {
+  check_local(t.is_put ? "source" : "dest", t.local, local_bytes);
+  check_pe(device, t.pe);
+  check_symmetric(device, t.is_put ? "dest" : "source", t.remote, remote_bytes);
+}
+
+bool maps(const Device& device, int pe) { return device.reach->maps(pe); }
+
+char* on_pe(const Device& device, const void* address, int pe) {
+  return core::in_slot(device.state, address, device.reach->slots[pe]);
+}
+
+bool atomics_go_by_proxy(const Device& device, int pe) {
+  return route::goes_to_owner(device.state, device.reach->slots[pe]);
 }
 
 size_t strided_extent(size_t count, ptrdiff_t stride, size_t width) {
@@ -31,94 +42,135 @@ const Device& Call::in_order() {
 void* Call::ptr(const void* address, int pe) {
   if (runtime().status() == NVSHMEM_STATUS_IS_BOOTSTRAPPED) return nullptr;
   const Device& device = runtime().device();
-  return device.is_symmetric(address, 1) ? core::peer_pointer(device.state, address, pe) : nullptr;
+  return device.is_symmetric(address, 1) ? core::peer_pointer(device.host_state, address, pe)
+                                         : nullptr;
+}
+
+/// The host posts to the proxy itself, and so needs no SM. A stream needs a kernel to post for it.
+void Call::run(const auto& command, bool by_proxy) const {
+  const Device& device = in_order();
+  if (!by_proxy) return device.backend->run(command, device.state, stream_);
+  if (stream_) {
+    core::State state = device.state;
+    state.queues.most_bytes_by_words = device.host_state.queues.most_bytes_by_words;
+    return device.backend->run(command, state, stream_);
+  }
+  device.backend->quiet();
+  command(core::Thread{}, device.host_state);
+}
+
+void Call::finish_mapped(bool blocking) const {
+  if (blocking && !stream_) runtime().device().backend->quiet();
 }
 
 void Call::store(void* dest, uint64_t bits, size_t width, int pe) const {
   const Device& device = in_order();
-  char* const target = remote(device, "dest", dest, width, pe);
-  check_aligned("dest", dest, width);
-  if (device.backend->store(target, bits, width, false, stream_)) return;
+  check_pe(device, pe);
+  check_words(device, "dest", dest, 1, width);
+  if (maps(device, pe) &&
+      device.backend->store(on_pe(device, dest, pe), bits, width, false, stream_))
+    return;
   const device::Type type{static_cast<uint8_t>(width), device::Type::Kind::unsigned_integer};
-  device.backend->run(device::Atomic{core::Amo::swap, type, pe, dest, bits}, device.state, stream_);
+  run(device::Atomic{.op = core::Amo::swap,
+                     .type = type,
+                     .pe = pe,
+                     .dest = dest,
+                     .value = bits,
+                     .is_atomic = false},
+      !maps(device, pe));
 }
 
 uint64_t Call::load(const void* source, size_t width, int pe) const {
   const Device& device = in_order();
-  const char* const from = remote(device, "source", source, width, pe);
-  check_aligned("source", source, width);
+  check_pe(device, pe);
+  check_words(device, "source", source, 1, width);
   uint64_t bits = 0;
-  const void* const now = device.backend->view(from, width, &bits, stream_);
+  if (!maps(device, pe)) {
+    device.backend->wait_for(stream_);
+    return core::queue::ask(
+        device.host_state,
+        core::network::on_word(device.state, core::queue::Verb::load, source, width, pe));
+  }
+  const void* const now = device.backend->view(on_pe(device, source, pe), width, &bits, stream_);
   device::with_word<1, 8>(
       width, [&](auto word) { bits = core::observe(static_cast<const decltype(word)*>(now)); });
   return bits;
 }
 
 // Contiguous copies are left to the copy engines, so a kernel that fills the GPU can wait for one.
-void Call::transfer(void* dest, const void* source, size_t bytes) const {
-  if (bytes != 0) in_order().backend->copy(dest, source, bytes, stream_);
-}
-
-void Call::put_nbi(void* dest, const void* source, size_t count, size_t width, int pe) const {
-  const size_t bytes = checked_bytes(count, width);
-  check_local("source", source, bytes);
-  transfer(remote(runtime().device(), "dest", dest, bytes, pe), source, bytes);
-}
-
-void Call::get_nbi(void* dest, const void* source, size_t count, size_t width, int pe) const {
-  const size_t bytes = checked_bytes(count, width);
-  check_local("dest", dest, bytes);
-  transfer(dest, remote(runtime().device(), "source", source, bytes, pe), bytes);
-}
-
-void Call::put_signal_nbi(void* dest, const void* source, size_t count, size_t width,
-                          uint64_t* address, uint64_t value, int op, int pe) const {
+void Call::copy_mapped(const Transfer& t) const {
+  if (t.bytes == 0) return;
   const Device& device = in_order();
-  size_t bytes = checked_bytes(count, width);
-  check_local("source", source, bytes);
+  char* const theirs = on_pe(device, t.remote, t.pe);
+  device.backend->copy(t.is_put ? theirs : t.local, t.is_put ? t.local : theirs, t.bytes, stream_);
+}
+
+void Call::transfer(const Transfer& t, bool blocking) const {
+  const Device& device = runtime().device();
+  check_transfer(device, t, t.bytes, t.bytes);
+  if (!maps(device, t.pe)) return run(device::RemoteCopy{t, blocking}, true);
+  copy_mapped(t);
+  finish_mapped(blocking);
+}
+
+void Call::put_signal(void* dest, const void* source, size_t count, size_t width, uint64_t* address,
+                      uint64_t value, int op, int pe, bool blocking) const {
+  const Device& device = in_order();
+  Transfer put = route::to_pe(dest, source, checked_bytes(count, width), pe);
+  check_transfer(device, put, put.bytes, put.bytes);
   check_words(device, "sig_addr", address, 1, sizeof(*address));
   check_signal_op(op);
-  char* const target = remote(device, "dest", dest, bytes, pe);
-  if (bytes > most_bytes_for_one_block || (bytes != 0 && !device.reaches(source))) {
-    transfer(target, source, std::exchange(bytes, 0));
-  }
   const core::Signal then = c::to_signal(address, value, op);
-  void* const flag = core::on_pe(device.state, address, pe);
-  if (bytes == 0 && !then.add && device.backend->store(flag, value, sizeof(value), true, stream_))
-    return;
-  device.backend->run(device::PutSignal{dest, source, bytes, then, pe}, device.state, stream_);
+  if (!maps(device, pe)) return run(device::PutSignal{put, then, blocking}, true);
+
+  const bool by_proxy = then.add && atomics_go_by_proxy(device, pe);
+  if (by_proxy || put.bytes > most_bytes_for_one_block ||
+      (put.bytes != 0 && !device.reaches(source))) {
+    copy_mapped(put);
+    put.bytes = 0;
+  }
+  if (put.bytes != 0 || then.add ||
+      !device.backend->store(on_pe(device, address, pe), value, sizeof(value), true, stream_))
+    run(device::PutSignal{put, then, blocking}, by_proxy);
+  finish_mapped(blocking);
 }
 
-void Call::strided(device::StridedCopy copy, Remote side, int pe) const {
+void Call::strided(const Transfer& t, ptrdiff_t remote_stride, ptrdiff_t local_stride,
+                   size_t count) const {
   const Device& device = in_order();
-  const size_t dest_bytes = strided_extent(copy.count, copy.dest_stride, copy.width);
-  const size_t source_bytes = strided_extent(copy.count, copy.source_stride, copy.width);
-  check_aligned("dest", copy.dest, copy.width);
-  check_aligned("source", copy.source, copy.width);
-  const void* local = nullptr;
-  if (side == Remote::dest) {
-    check_local("source", local = copy.source, source_bytes);
-    copy.dest = remote(device, "dest", copy.dest, dest_bytes, pe);
-  } else {
-    check_local("dest", local = copy.dest, dest_bytes);
-    copy.source = remote(device, "source", copy.source, source_bytes, pe);
+  const size_t width = t.bytes;
+  check_transfer(device, t, strided_extent(count, remote_stride, width),
+                 strided_extent(count, local_stride, width));
+  check_aligned("dest", t.is_put ? t.remote : t.local, width);
+  check_aligned("source", t.is_put ? t.local : t.remote, width);
+  if (count == 0) return;
+  if (!maps(device, t.pe)) {
+    const auto bytes = static_cast<ptrdiff_t>(width);
+    return run(device::RemoteCopy{t, true, count, remote_stride * bytes, local_stride * bytes},
+               true);
   }
-  if (copy.count == 0) return;
-  if (device.reaches(local)) {
+  char* const theirs = on_pe(device, t.remote, t.pe);
+  const auto copy =
+      t.is_put ? device::StridedCopy{theirs, t.local, remote_stride, local_stride, count, width}
+               : device::StridedCopy{t.local, theirs, local_stride, remote_stride, count, width};
+  if (device.reaches(t.local)) {
     device.backend->run(copy, device.state, stream_);
   } else {
     device.backend->copy(copy, stream_);
   }
-  quiet();
+  finish_mapped(true);
 }
 
-uint64_t Call::atomic(const device::Atomic& atomic, bool fetching) {
+uint64_t Call::atomic(device::Atomic atomic, bool fetching) const {
   const Device& device = in_order();
   check_pe(device, atomic.pe);
   check_words(device, "dest", atomic.dest, 1, atomic.type.width);
-  if (fetching) return device.backend->fetch(atomic, device.state);
-  device.backend->run(atomic, device.state, {});
-  return 0;
+  const bool by_proxy = atomics_go_by_proxy(device, atomic.pe);
+  if (fetching && !by_proxy) return device.backend->fetch(atomic, device.state);
+  uint64_t old = 0;
+  if (fetching) atomic.result = &old;
+  run(atomic, by_proxy);
+  return old;
 }
 
 void Call::queue_wait(const device::WaitAll& wait) const {
@@ -132,11 +184,17 @@ void Call::queue_wait(const device::WaitAll& wait) const {
 }
 
 // A GPU runs host calls in order on one stream. The CPU backend runs them in this thread.
-void Call::fence() { core::fence(); }
+void Call::fence() {
+  if (init_status() > NVSHMEM_STATUS_IS_BOOTSTRAPPED && runtime().device().network)
+    in_order().quiet();
+  core::fence();
+}
 
+// A stream's own work completes in order, but for what it has handed to the proxy.
 void Call::quiet() const {
   const Device& device = in_order();
-  if (!stream_) device.backend->quiet();
+  if (!stream_) return device.quiet();
+  if (device.network) run(device::Drain{}, true);
 }
 
 }  // namespace isomem::host

@@ -8,6 +8,8 @@
 
 namespace isomem::host {
 
+namespace route = core::route;
+
 class Call : public c::Identity {
  public:
   explicit Call(const char* name) : name_(name) {}
@@ -31,36 +33,30 @@ class Call : public c::Identity {
     return from_bits<T>(load(source, sizeof(T), pe));
   }
 
-  void put_nbi(void* dest, const void* source, size_t count, size_t width, int pe) const;
-  void get_nbi(void* dest, const void* source, size_t count, size_t width, int pe) const;
-  void put_signal_nbi(void* dest, const void* source, size_t count, size_t width, uint64_t* address,
-                      uint64_t value, int op, int pe) const;
-  void put(auto... arguments) const {
-    put_nbi(arguments...);
-    quiet();
+  void put(void* dest, const void* source, size_t count, size_t width, int pe,
+           bool blocking) const {
+    transfer(route::to_pe(dest, source, checked_bytes(count, width), pe), blocking);
   }
-  void get(auto... arguments) const {
-    get_nbi(arguments...);
-    quiet();
+  void get(void* dest, const void* source, size_t count, size_t width, int pe,
+           bool blocking) const {
+    transfer(route::from_pe(dest, source, checked_bytes(count, width), pe), blocking);
   }
-  void put_signal(auto... arguments) const {
-    put_signal_nbi(arguments...);
-    quiet();
-  }
+  void put_signal(void* dest, const void* source, size_t count, size_t width, uint64_t* address,
+                  uint64_t value, int op, int pe, bool blocking) const;
 
   template <size_t width>
   void iput(void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
             int pe) const {
-    strided({dest, source, dst, sst, count, width}, Remote::dest, pe);
+    strided(route::to_pe(dest, source, width, pe), dst, sst, count);
   }
   template <size_t width>
   void iget(void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
             int pe) const {
-    strided({dest, source, dst, sst, count, width}, Remote::source, pe);
+    strided(route::from_pe(dest, source, width, pe), sst, dst, count);
   }
 
   void signal(uint64_t* address, uint64_t value, int op, int pe) const {
-    put_signal_nbi(nullptr, nullptr, 0, 1, address, value, op, pe);
+    put_signal(nullptr, nullptr, 0, 1, address, value, op, pe, false);
   }
   uint64_t signal_fetch(const uint64_t* address) const { return g(address, my_pe()); }
 
@@ -133,7 +129,7 @@ class Call : public c::Identity {
   }
 
   static void fence();
-  /// On a stream there is nothing to do: its work completes in order.
+
   void quiet() const;
   void flush() const { quiet(); }
   void barrier_all() const;
@@ -150,7 +146,7 @@ class Call : public c::Identity {
   }
 
  private:
-  enum class Remote { dest, source };
+  using Transfer = core::network::Transfer;
 
   template <class T>
   static uint64_t bits_of(T value) {
@@ -163,9 +159,13 @@ class Call : public c::Identity {
 
   void store(void* dest, uint64_t bits, size_t width, int pe) const;
   uint64_t load(const void* source, size_t width, int pe) const;
-  void transfer(void* dest, const void* source, size_t bytes) const;
-  void strided(device::StridedCopy copy, Remote remote, int pe) const;
-  static uint64_t atomic(const device::Atomic& atomic, bool fetching);
+  void transfer(const Transfer& transfer, bool blocking) const;
+  void copy_mapped(const Transfer& transfer) const;
+  void strided(const Transfer& element, ptrdiff_t remote_stride, ptrdiff_t local_stride,
+               size_t count) const;
+  uint64_t atomic(device::Atomic atomic, bool fetching) const;
+  void run(const auto& command, bool by_proxy) const;
+  void finish_mapped(bool blocking) const;
   /// The device, once this thread's batch is out of the way of a call that is not part of it.
   static const Device& in_order();
   int collect(int handle, core::Collective c, size_t count, device::Type type) const;

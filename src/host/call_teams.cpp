@@ -16,7 +16,7 @@ core::Membership membership(int handle) {
   if (handle == NVSHMEM_TEAM_SHARED && !may_exist) return place_in(NVSHMEMX_TEAM_NODE);
   const Team* const team = may_exist ? runtime().device().teams->find(handle) : nullptr;
   if (team == nullptr) return {-1, -1, 0, 0};
-  return team->view;
+  return team->whole;
 }
 
 }  // namespace
@@ -49,8 +49,8 @@ void Call::barrier_all() const { meet(runtime().set_up_device().teams->at(NVSHME
 void Call::meet(const Team& team) const {
   const Device& device = in_order();
   if (stream_) return device.backend->run(device::Barrier{team.view}, device.state, stream_);
-  device.backend->quiet();
-  if (is_exiting()) return;
+  if (is_exiting()) return device.backend->quiet();
+  device.complete_all();
   CollectiveCall().control.agree(team.members, name_,
                                  {{"the team", static_cast<uint64_t>(team.view.handle)}});
 }

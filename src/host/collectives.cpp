@@ -29,6 +29,14 @@ int choose_blocks(const Device& device, const core::Collective& c, int members,
   return static_cast<int>(std::min({wanted, resident, size_t{core::channels}}));
 }
 
+/// Blocks have work only in a reduce, where they add up their island's sources.
+int blocks_across_islands(const Device& device, const core::Collective& c) {
+  constexpr size_t most = 4;
+  return static_cast<int>(c.kind == Kind::reduce ? std::min({divide_up(c.bytes, 4 << 20), most,
+                                                             size_t{device.least_sms}})
+                                                 : 1);
+}
+
 /// Everything that it depends on is the same on all members.
 device::Plan plan(const Device& device, const Team& team, const core::Collective& c,
                   device::Type type) {
@@ -36,7 +44,8 @@ device::Plan plan(const Device& device, const Team& team, const core::Collective
   Algorithm algorithm = device.state.tuning.algorithm;
   if (algorithm == Algorithm::automatic)
     algorithm = core::cost::choose(c, team.view.size, crossovers);
-  const int blocks = device.forced_blocks != 0
+  const int blocks = team.view.spans_islands() ? blocks_across_islands(device, c)
+                     : device.forced_blocks != 0
                          ? device.forced_blocks
                          : choose_blocks(device, c, team.view.size, algorithm);
   // Slices start on whole cache lines.
@@ -64,8 +73,8 @@ bool hold_back(const Device& device, const Team& team, const core::Collective& c
                Stream stream) {
   // The plan is the one that it would have by itself, so a peer need not batch it alike.
   const device::Plan planned = plan(device, team, c, type);
-  if (planned.blocks != 1 || planned.algorithm > Algorithm::two_shot_packets ||
-      c.bytes > core::most_bytes_by_packets)
+  if (planned.blocks != 1 || team.view.spans_islands() ||
+      planned.algorithm > Algorithm::two_shot_packets || c.bytes > core::most_bytes_by_packets)
     return false;
   if (batch.stream != stream || batch.held.count == device::Batch::capacity) flush_batch();
   batch.stream = stream;
@@ -84,8 +93,8 @@ bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
 
 void check_collective(const Device& device, const Team& team, const core::Collective& c,
                       size_t width) {
-  const int members = team.view.size;
-  const int rank = team.view.rank;
+  const int members = team.whole.size;
+  const int rank = team.whole.rank;
   if (c.has_root() && (c.root < 0 || c.root >= members)) {
     fail("the root is {}; give a rank in the team, from 0 to {}", c.root, members - 1);
   }
@@ -114,7 +123,7 @@ void check_collective(const Device& device, const Team& team, const core::Collec
 void queue_collective(const Device& device, const Team& team, const core::Collective& c,
                       device::Type type, Stream stream) {
   if (c.bytes == 0) return;
-  const bool by_engines = stream && team.copy_engines && !c.reduces();
+  const bool by_engines = stream && team.copy_engines && !c.reduces() && !team.view.spans_islands();
   if (stream && !by_engines && batch.depth > 0 && hold_back(device, team, c, type, stream)) return;
   flush_batch();
   if (by_engines) return move_by_engines(device, team, c, stream);

@@ -106,6 +106,29 @@ class FileMemory final : public Memory {
   size_t file_bytes_ = 0;
 };
 
+class CpuMover final : public transport::Mover {
+ public:
+  void copy(void* dest, const void* source, size_t bytes) override {
+    core::arch::fence_release();  // Pairs with the acquire of a wait for these bytes.
+    // A wait may be watching a short copy, which must split no element.
+    bytes > 4096 ? static_cast<void>(std::memcpy(dest, source, bytes))
+                 : core::copy(core::Thread{}, dest, source, bytes);
+  }
+  void store(void* dest, uint64_t bits, size_t bytes) override {
+    device::with_word<1, 8>(bytes, [&](auto word) {
+      core::arch::store_release(dest, static_cast<decltype(word)>(bits));
+    });
+  }
+  transport::Parcel read(const void* source, size_t bytes) override {
+    return {{std::shared_ptr<void>(), static_cast<const char*>(source)}, bytes};
+  }
+  void modify(void* word, size_t /*bytes*/, const std::function<void(void*)>& update) override {
+    update(word);
+  }
+  uint64_t mark() const override { return 0; }
+  bool has_done(uint64_t /*mark*/) override { return true; }
+};
+
 class CpuBackend final : public Backend {
  public:
   Memory& memory() override { return memory_; }
@@ -113,6 +136,10 @@ class CpuBackend final : public Backend {
   bool has_mps() const override { return false; }
   unsigned sms() const override { return 1; }
   std::string pci_address() const override { return {}; }
+  int ordinal() const override { return -1; }
+  std::unique_ptr<transport::Mover> make_mover() override { return std::make_unique<CpuMover>(); }
+  bool is_on_gpu(const void* /*address*/) const override { return false; }
+  std::shared_ptr<void> make_reachable(void* /*address*/, size_t /*bytes*/) override { return {}; }
   Link link_to(const DeviceId& /*peer*/) const override { return Link::full; }
   std::string clique() const override {
     std::string boot;
@@ -139,7 +166,9 @@ class CpuBackend final : public Backend {
   void copy(void* dest, const void* source, size_t bytes, Stream /*stream*/) override {
     core::copy(core::Thread{}, dest, source, bytes);
   }
-  void copy(const device::StridedCopy& copy, Stream stream) override { run(copy, {}, stream); }
+  void copy(const device::StridedCopy& copy, Stream stream) override {
+    run(copy, device::alone, stream);
+  }
   bool store(void* /*dest*/, uint64_t /*bits*/, size_t /*width*/, bool /*is_signal*/,
              Stream /*stream*/) override {
     return false;
@@ -177,6 +206,7 @@ class CpuBackend final : public Backend {
                    Stream /*stream*/) override {
     return source;
   }
+  void wait_for(Stream /*stream*/) override {}
   void quiet() override { core::quiet(); }
   void synchronize() override { core::quiet(); }
 

@@ -8,6 +8,7 @@
 #include "device/kernels.h"
 #include "host/backend.h"
 #include "host/cuda_memory.h"
+#include "host/cuda_mover.h"
 
 namespace isomem::host {
 namespace {
@@ -38,12 +39,7 @@ class CudaBackend final : public Backend {
   CudaBackend() {
     check(device::load_kernels(),
           "load Isomem's kernels (CMAKE_CUDA_ARCHITECTURES must include this GPU)");
-    // Unlike the legacy stream, this one never waits for a user's kernel.
-    int urgent = 0;
-    cudaStream_t stream = nullptr;
-    check(cudaDeviceGetStreamPriorityRange(nullptr, &urgent), "ask for stream priorities");
-    check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent), "create a stream");
-    stream_.reset(stream);
+    stream_.reset(make_urgent_stream(1));
     check(cudaHostRegister(pinned_.get(), sizeof(Pinned), cudaHostRegisterMapped),
           "pin host memory");
     registration_.reset(pinned_.get());
@@ -67,6 +63,23 @@ class CudaBackend final : public Backend {
 
   unsigned sms() const override {
     return attribute_of(device_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  }
+  int ordinal() const override { return device_; }
+  std::unique_ptr<transport::Mover> make_mover() override {
+    return make_cuda_mover(*this, context_, device_);
+  }
+  bool is_on_gpu(const void* address) const override {
+    const InContext in(context_);
+    return memory_type(address) == CU_MEMORYTYPE_DEVICE;
+  }
+  std::shared_ptr<void> make_reachable(void* address, size_t bytes) override {
+    const InContext in(context_);
+    if (memory_type(address) != 0) return {};
+    check(cudaHostRegister(address, bytes, cudaHostRegisterMapped), "pin the buffer");
+    return {address, [context = context_](void* pinned) {
+              const InContext in(context);
+              cudaHostUnregister(pinned);
+            }};
   }
   std::string pci_address() const override { return pci_address_of(device_); }
   Link link_to(const DeviceId& peer) const override { return link_between(device_, peer); }
@@ -118,13 +131,8 @@ class CudaBackend final : public Backend {
     // would come back for them, so that is no way for a user's stream.
     if (!is_signal && !stream) return copy(dest, &bits, width, {}), true;
     if (width < 4) return false;
-    // By default a system-wide fence precedes the write. It pairs with the peer's wait.
-    queue(stream, "queue a store", [&](cudaStream_t on) {
-      return width == 4 ? driver().cuStreamWriteValue32(on, on_gpu(dest), bits,
-                                                        CU_STREAM_WRITE_VALUE_DEFAULT)
-                        : driver().cuStreamWriteValue64(on, on_gpu(dest), bits,
-                                                        CU_STREAM_WRITE_VALUE_DEFAULT);
-    });
+    queue(stream, "queue a store",
+          [&](cudaStream_t on) { return write_value(on, dest, bits, width); });
     return true;
   }
 
@@ -189,10 +197,15 @@ class CudaBackend final : public Backend {
       await_bytes(slot, bytes, [&] { copy(landing, source, bytes, {}); });
     } else {
       copy(landing, source, bytes, stream);
-      const InContext in(context_);
-      check(cudaStreamSynchronize(stream.value_or(stream_.get())), "wait for a copy");
+      wait_for(stream);
     }
     return landing == buffer ? buffer : std::memcpy(buffer, landing, bytes);
+  }
+
+  void wait_for(Stream stream) override {
+    if (!stream) return quiet();
+    const InContext in(context_);
+    check(cudaStreamSynchronize(*stream), "wait for the stream");
   }
 
   void quiet() override {

@@ -17,6 +17,32 @@ using isomem::check;
 
 inline CUdeviceptr on_gpu(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
 
+/// Stores 4 or 8 bytes with no SM. A system-wide fence precedes it, which pairs with the reader's
+/// wait.
+inline CUresult write_value(cudaStream_t stream, void* dest, uint64_t bits, size_t width) {
+  constexpr auto fenced = CU_STREAM_WRITE_VALUE_DEFAULT;
+  return width == 4 ? driver().cuStreamWriteValue32(stream, on_gpu(dest), bits, fenced)
+                    : driver().cuStreamWriteValue64(stream, on_gpu(dest), bits, fenced);
+}
+
+/// Streams of one priority may share a hardware queue, in which a waiting kernel blocks the rest.
+/// So each of ours has its own, counting from the most urgent. None waits for a user's kernel.
+inline cudaStream_t make_urgent_stream(int place) {
+  int urgent = 0;
+  cudaStream_t stream = nullptr;
+  check(cudaDeviceGetStreamPriorityRange(nullptr, &urgent), "ask for stream priorities");
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent + place),
+        "create a stream");
+  return stream;
+}
+
+/// A `CUmemorytype`, or 0 for pageable memory.
+inline unsigned memory_type(const void* address) {
+  unsigned type = 0;
+  driver().cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, on_gpu(address));
+  return type;
+}
+
 inline CUcontext current_context() {
   CUcontext context = nullptr;
   driver().cuCtxGetCurrent(&context);

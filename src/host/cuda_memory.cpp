@@ -87,6 +87,19 @@ void CudaMemory::use_fabric(bool on) {
   owner_.handle_type = on ? fabric_handle : CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 }
 
+bool CudaMemory::suits_nics() const {
+  return attribute_of(owner_.device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) !=
+         0;
+}
+
+Fd CudaMemory::dma_buf(void* address, size_t bytes) const {
+  const InContext in(owner_.context);
+  int fd = -1;  // Without one, a plugin tries nvidia-peermem.
+  driver().cuMemGetHandleForAddressRange(&fd, on_gpu(address), bytes,
+                                         CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
+  return Fd(fd);
+}
+
 Reservation CudaMemory::reserve(size_t bytes) {
   const InContext in(owner_.context);
   CUdeviceptr range = 0;
@@ -104,6 +117,7 @@ std::unique_ptr<Piece> CudaMemory::create(char* address, size_t bytes, size_t /*
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.requestedHandleTypes = owner_.handle_type;
+  properties.allocFlags.gpuDirectRDMACapable = suits_nics() ? 1 : 0;
   properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, owner_.device};
   Handle handle = 0;
   check(driver().cuMemCreate(&handle, bytes, &properties, 0),

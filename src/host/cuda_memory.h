@@ -25,6 +25,8 @@ class CudaMemory final : public Memory {
                                 const Share& shared) override;
 
   std::unique_ptr<Piece> adopt(char* address, size_t bytes, void* buffer) override;
+  bool suits_nics() const override;
+  Fd dma_buf(void* address, size_t bytes) const override;
   bool has_multicast() const override;
   std::unique_ptr<MulticastPiece> multicast(size_t members, size_t bytes,
                                             const Share& shared) override;

@@ -10,23 +10,23 @@ namespace {
 
 using bootstrap::Control;
 
-/// All PEs come to the same verdict.
-void require_one_island(const Control& control, const Reach& reach) {
-  const auto refuse = [](const std::string& why) {
-    throw SharedError(NVSHMEMX_ERROR_NOT_SUPPORTED, why);
-  };
-  if (const auto apart =
-          std::ranges::find_if(reach.island_of, [](int first) { return first != 0; });
-      apart != reach.island_of.end()) {
-    refuse(fmt::format(
-        "PE {} on {} cannot map the memory of PE 0 on {} and its peers, and there is no "
-        "network transport; choose GPUs that NVLink joins",
-        *apart, control.nodes().host_of(*apart), control.nodes().host_of(0)));
-  }
-  if (!reach.has_atomics)
-    refuse("a link between the PEs' GPUs has no atomics; choose GPUs that NVLink joins");
-  if (reach.island.size() > core::most_members)
-    refuse(fmt::format("at most {} PEs can map each other; start fewer", core::most_members));
+/// Throws on every PE, saying why a network is needed, if there is none.
+std::unique_ptr<Network> open_network(Control& control, Backend& backend, const Reach& reach,
+                                      const Settings& settings,
+                                      const bootstrap::Address& door) try {
+  auto network =
+      std::make_unique<Network>(control, backend, reach, settings, bootstrap::interface_at(door));
+  if (control.rank() == 0 && backend.device() && !network->is_direct())
+    say("the network is {}", network->description());
+  return network;
+} catch (const SharedError& error) {
+  const auto apart = std::ranges::find_if(reach.island_of, [](int first) { return first != 0; });
+  const std::string need =
+      apart == reach.island_of.end()
+          ? "a link between GPUs has no atomics"
+          : fmt::format("PE {} on {} cannot map the memory of PE 0 on {}", *apart,
+                        control.nodes().host_of(*apart), control.nodes().host_of(0));
+  throw SharedError(error.code, fmt::format("{}, and there is no network: {}", need, error.what()));
 }
 
 nvshmemx_init_status_t status_of(const Backend& backend, const Reach& reach, int pe) {
@@ -43,7 +43,8 @@ nvshmemx_init_status_t status_of(const Backend& backend, const Reach& reach, int
 
 }  // namespace
 
-Device::Device(Control& control, const Settings& settings) {
+Device::Device(Control& control, const Settings& settings, const bootstrap::Address& door,
+               const Network::Fail& fail) {
   const auto everyone = control.everyone();
   control.agree(everyone, "the second stage of init");
   size_t limit = 0;
@@ -55,12 +56,17 @@ Device::Device(Control& control, const Settings& settings) {
     limit = round_up(std::min(settings.heap_limit, physical), Memory::granule);
   });
   reach = std::make_unique<Reach>(control, *backend, settings);
-  require_one_island(control, *reach);
+  control.all_or_none(everyone, [&] {
+    if (reach->island.size() > core::most_members)
+      isomem::fail("at most {} PEs can map each other; split them with ISOMEM_CLIQUE",
+                   core::most_members);
+  });
+  if (reach->needs_network()) network = open_network(control, *backend, *reach, settings, door);
   status = status_of(*backend, *reach, control.rank());
 
   // A switch adds across GPUs. The CPU backend emulates one only for those who ask for it.
   const bool multicast_helps = backend->device()
-                                   ? status == NVSHMEM_STATUS_IS_INITIALIZED && everyone.size() > 1
+                                   ? status == NVSHMEM_STATUS_IS_INITIALIZED
                                    : settings.forced.algorithm >= core::Algorithm::multicast;
   bool multicast =
       multicast_helps && !settings.disable_multicast && backend->memory().has_multicast();
@@ -76,15 +82,28 @@ Device::Device(Control& control, const Settings& settings) {
     multicast &= values[3] != 0;
   }
   forced_blocks = settings.forced.blocks;
-  space = std::make_unique<Space>(control, backend->memory(), capacity);
+  space = std::make_unique<Space>(control, backend->memory(), *reach, capacity);
+  if (network) space->connect(*network);
   // Each piece of the heap takes a multicast group for each team.
   heap = std::make_unique<Heap>(control, *space, step, multicast, limit);
   buffers = std::make_unique<Buffers>(control, *space);
-  state = {control.rank(),          static_cast<int>(everyone.size()),
-           space->stride(),         space->base(),
-           backend->core_mailbox(), {settings.forced.algorithm, settings.in_rank_order}};
-  teams = std::make_unique<Teams>(control, *backend, *space, *heap, state, settings.copy_engines,
-                                  multicast);
+  const auto& island = reach->island;
+  const bool is_one_run = island.back() - island.front() + 1 == std::ssize(island);
+  state = {.my_pe = control.rank(),
+           .n_pes = static_cast<int>(everyone.size()),
+           .stride = space->stride(),
+           .base = space->base(),
+           .mailbox = backend->core_mailbox(),
+           .tuning = {settings.forced.algorithm, settings.in_rank_order},
+           .my_slot = reach->slots[control.rank()],
+           .first_mapped = island.front(),
+           .mapped_in_a_row = static_cast<uint32_t>(is_one_run ? island.size() : 1)};
+  host_state = state;
+  state.slots = core::team_table(state)->slots;
+  host_state.slots = reach->slots.data();
+  host_state.mailbox = &backend->mailbox();
+  teams = std::make_unique<Teams>(control, *this, settings.copy_engines, multicast);
+  if (network) network->start(state, host_state, fail);
   try {
     control.all_or_none(everyone, [&] { units().attach(*backend, state); });
   } catch (...) {
@@ -94,5 +113,15 @@ Device::Device(Control& control, const Settings& settings) {
 }
 
 Device::~Device() { units().detach(); }
+
+void Device::quiet() const {
+  backend->quiet();
+  if (network) device::Drain{}(core::Thread{}, host_state);
+}
+
+void Device::complete_all() const {
+  quiet();
+  if (network && backend->device()) network->drain_kernels();
+}
 
 }  // namespace isomem::host

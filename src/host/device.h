@@ -4,7 +4,7 @@
 #include "host/backend.h"
 #include "host/buffers.h"
 #include "host/heap.h"
-#include "host/reach.h"
+#include "host/local_buffers.h"
 #include "host/settings.h"
 #include "host/teams.h"
 
@@ -12,7 +12,8 @@ namespace isomem::host {
 
 struct Device {
   /// Collective.
-  Device(bootstrap::Control& control, const Settings& settings);
+  Device(bootstrap::Control& control, const Settings& settings, const bootstrap::Address& door,
+         const Network::Fail& fail);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -26,13 +27,21 @@ struct Device {
     return heap->contains(address, 1) || backend->reaches(address);
   }
 
+  /// Completes the host's own calls,
+  void quiet() const;
+  /// and also what kernels have left in flight. Neither waits for a kernel of the user's.
+  void complete_all() const;
+
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Reach> reach;
   std::unique_ptr<Space> space;
   std::unique_ptr<Heap> heap;
   std::unique_ptr<Buffers> buffers;
   std::unique_ptr<Teams> teams;
+  std::unique_ptr<LocalBuffers> local_buffers = std::make_unique<LocalBuffers>(*this);
+  std::unique_ptr<Network> network;  ///< Null if the job needs none. It goes before the memory.
   core::State state{};
+  core::State host_state{};       ///< The same, for the core when the host runs it.
   unsigned least_sms = UINT_MAX;  ///< Of any PE.
   int forced_blocks = 0;
   nvshmemx_init_status_t status = NVSHMEM_STATUS_IS_INITIALIZED;

@@ -58,6 +58,10 @@ class Memory {
   /// Maps the memory of a user's buffer a second time.
   virtual std::unique_ptr<Piece> adopt(char* address, size_t bytes, void* buffer) = 0;
 
+  /// Whether a NIC can be given the pieces, and a descriptor for that if the driver makes one.
+  virtual bool suits_nics() const { return true; }
+  virtual Fd dma_buf(void* /*address*/, size_t /*bytes*/) const { return {}; }
+
   virtual bool has_multicast() const = 0;
   /// One member passes no share, and the others pass what it shares.
   virtual std::unique_ptr<MulticastPiece> multicast(size_t members, size_t bytes,

@@ -49,36 +49,35 @@ void MulticastAlias::cover(size_t offset, size_t bytes) {
 }
 
 void check_multicast(bootstrap::Control& control, Backend& backend, const Space& space,
-                     const core::State& state, size_t piece_bytes) {
-  const auto everyone = control.everyone();
+                     const core::State& state, bootstrap::Members island, size_t piece_bytes) {
   auto alias = std::make_unique<MulticastAlias>(control, backend.memory(), space,
-                                                std::vector(everyone.begin(), everyone.end()));
+                                                std::vector(island.begin(), island.end()));
   alias->cover(0, piece_bytes);
 
-  // Each PE has the switch add up everyone's first vector, and store the sum in its own slot on
+  // Each PE has the switch add up island's first vector, and store the sum in its own slot on
   // all.
   using Floats = std::array<float, 4>;
-  const auto rank = static_cast<float>(state.my_pe);
-  const auto count = static_cast<float>(state.n_pes);
-  std::vector<Floats> vectors(1 + everyone.size());
+  const auto rank = static_cast<float>(state.my_slot);
+  const auto count = static_cast<float>(island.size());
+  std::vector<Floats> vectors(1 + island.size());
   const size_t bytes = vectors.size() * sizeof(Floats);
   vectors[0] = {1, -2, rank, 0.5};
-  control.all_or_none(everyone, [&] {
+  control.all_or_none(island, [&] {
     backend.copy(state.base, vectors.data(), bytes, {});
     backend.quiet();
   });
-  control.all_or_none(everyone, [&] {
+  control.all_or_none(island, [&] {
     char* const first = state.base + alias->distance();
-    const device::MulticastProbe probe{first + (1 + state.my_pe) * sizeof(Floats), first};
+    const device::MulticastProbe probe{first + (1 + state.my_slot) * sizeof(Floats), first};
     if (backend.try_run(probe, state, std::chrono::seconds(5))) return;
     std::ignore = alias.release();  // The probe may still be using it.
     fail("its self-check did not finish; NVSHMEM_DISABLE_NVLS=1 skips it");
   });
-  control.all_or_none(everyone, [&] {
+  control.all_or_none(island, [&] {
     const auto* const seen =
         static_cast<const Floats*>(backend.view(state.base, bytes, vectors.data(), {}));
     const Floats sum{count, -2 * count, count * (count - 1) / 2, count / 2};
-    if (std::count(seen + 1, seen + vectors.size(), sum) != state.n_pes)
+    if (std::count(seen + 1, seen + vectors.size(), sum) != std::ssize(island))
       fail("its self-check gave a wrong sum");
   });
 }

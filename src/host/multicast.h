@@ -34,9 +34,9 @@ class MulticastAlias {
   std::vector<std::unique_ptr<MulticastPiece>> pieces_;
 };
 
-/// Collective. Proves on the piece at offset 0, which it leaves dirty, that multicast gives right
-/// results in good time. Throws a SharedError if not.
+/// Collective over the island. Proves on the piece at offset 0, which it leaves dirty, that
+/// multicast gives right results in good time. Throws a SharedError if not.
 void check_multicast(bootstrap::Control& control, Backend& backend, const Space& space,
-                     const core::State& state, size_t piece_bytes);
+                     const core::State& state, bootstrap::Members island, size_t piece_bytes);
 
 }  // namespace isomem::host

@@ -31,10 +31,8 @@ class Observer {
   template <class Ready>
   void until(Ready ready) {
     if (watch_.empty()) return;
-    core::State state = device_.state;
-    state.mailbox = &device_.backend->mailbox();
-    if (core::spin(state, watch_.variables, [&] { return ready(look()); })) return;
-    while (true) pause();  // Aborted: another thread is ending the process.
+    if (!core::spin(device_.host_state, watch_.variables, [&] { return ready(look()); }))
+      core::arch::exit_thread();
   }
 
  private:

@@ -50,7 +50,7 @@ void check_fabric(Control& control, Backend& backend, Members clique) {
         next = memory.attach(theirs, Memory::granule, 0, shared);
     });
     const device::Atomic add{core::Amo::add, device::Type::of<uint64_t>(), 0, theirs, me + 1};
-    if (backend.try_run(add, {}, std::chrono::seconds(5))) return;
+    if (backend.try_run(add, device::alone, std::chrono::seconds(5))) return;
     std::ignore = next.release();  // The kernel may still be using it.
     fail("its self-check did not finish");
   });
@@ -65,7 +65,8 @@ void check_fabric(Control& control, Backend& backend, Members clique) {
 std::vector<int> proven_clique(Control& control, Backend& backend, const Settings& settings) {
   if (control.nodes().count() == 1) return {};
   // The CPU backend emulates a fabric only for those who ask for it.
-  const bool wanted = !settings.disable_fabric && (backend.device() || !settings.clique.empty());
+  const bool wanted = !settings.disable_fabric && !settings.disable_p2p &&
+                      (backend.device() || !settings.clique.empty());
   std::string name = wanted ? backend.clique() : "";
   if (!name.empty()) name += "/" + settings.clique;
   const std::vector<int> clique = clique_around(control, name);
@@ -111,14 +112,17 @@ Reach::Reach(Control& control, Backend& backend, const Settings& settings)
   const auto& node = control.nodes().here();
   const auto gpu = backend.device();
   const DeviceId mine = gpu.value_or(DeviceId{});
-  const auto gathered = control.gather(node, "init", {mine[0], mine[1], by_fabric});
+  const size_t label = std::hash<std::string>{}(settings.clique);
+  const auto gathered =
+      control.gather(node, "init", {mine[0], mine[1], by_fabric || settings.disable_p2p, label});
   const std::vector records(gathered.begin(), gathered.end());
   std::string links;
   control.all_or_none(control.everyone(), [&] {
     for (size_t i = 0; i < node.size(); ++i) {
       const DeviceId theirs{records[i].values[0], records[i].values[1]};
       shares_gpu[node[i]] = node[i] == control.rank() || (gpu && theirs == mine);
-      const bool is_apart = by_fabric || records[i].values[2] != 0;
+      const bool is_apart = node[i] != control.rank() && (by_fabric || records[i].values[2] != 0 ||
+                                                          records[i].values[3] != label);
       links += static_cast<char>(is_apart ? Link::none : backend.link_to(theirs));
     }
   });
@@ -134,6 +138,17 @@ Reach::Reach(Control& control, Backend& backend, const Settings& settings)
                                            {static_cast<uint64_t>(island.front()), has_atomics})) {
     island_of.push_back(static_cast<int>(record.values[0]));
     has_atomics &= record.values[1] != 0;
+  }
+  slots.assign(island_of.size(), core::State::unmapped);
+  for (size_t slot = 0; slot < island.size(); ++slot) slots[island[slot]] = static_cast<int>(slot);
+
+  const auto first_apart = std::ranges::find_if_not(node, [&](int pe) { return maps(pe); });
+  const bool is_asked_for = settings.disable_p2p || !settings.clique.empty();
+  if (first_apart != node.end() && control.rank() == 0 && !is_asked_for) {
+    say("PE {} of this node cannot be mapped, so traffic to it takes the network; if NVLink joins "
+        "the "
+        "GPUs, let each task see them all (Slurm: --gpus-per-node, not --gpus-per-task)",
+        *first_apart);
   }
 }
 

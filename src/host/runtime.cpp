@@ -55,7 +55,9 @@ void Runtime::join(const bootstrap::Origin& origin) {
     if (!failure) failure = admission_.failure;
     tree_.emplace(admission_.invitation, admission_.door, settings_.start.patience,
                   [this](const Ending& ending) { end(ending); });
+    tree_->limit_silence(settings_.link_timeout);
   });
+  admission_.rendezvous.reset();
   if (!tree_) std::rethrow_exception(failure);
   noting_failure([&] {
     units().check_versions();
@@ -89,19 +91,24 @@ Device& Runtime::set_up_device() {
   if (device_ == nullptr) {
     const auto lock = lock_collectives();
     if (device_ == nullptr) {
-      owned_device_ = std::make_unique<Device>(*control_, settings_);
+      owned_device_ =
+          std::make_unique<Device>(*control_, settings_, admission_.door,
+                                   [this](const std::string& cause) { fail_job(cause); });
       device_ = owned_device_.get();
       // Under MPS, a process that a signal kills in mid-kernel takes the server down with it.
-      watchdog_.emplace(
-          owned_device_->backend->mailbox(), *control_, owned_device_->backend->has_mps(),
-          Watchdog::Actions{
-              [this](int status) { global_exit(status); },
-              [this](const std::string& cause, int status) { fail_job(cause, status); }});
+      watchdog_.emplace(owned_device_->backend->mailbox(), *control_, owned_device_->reach->island,
+                        owned_device_->backend->has_mps(),
+                        Watchdog::Actions{[this](int status) { global_exit(status); },
+                                          [this](const std::string& cause, int status) {
+                                            fail_job(cause, status);
+                                          }});
       const cpu_set_t near = allowed_cores_near(owned_device_->backend->pci_address());
-      for (std::jthread* const helper : {&tree_->listener(), &watchdog_->thread()}) {
-        if (helper->joinable())
-          pthread_setaffinity_np(helper->native_handle(), sizeof(near), &near);
-      }
+      const auto bind = [&](std::jthread& helper) {
+        if (helper.joinable()) pthread_setaffinity_np(helper.native_handle(), sizeof(near), &near);
+      };
+      bind(tree_->listener());
+      bind(watchdog_->thread());
+      if (owned_device_->network) bind(owned_device_->network->thread());
       after_stage_(2);
     }
   }
@@ -122,9 +129,17 @@ Device& Runtime::device() {
 void Runtime::finalize() {
   const auto lock = lock_collectives();
   if (owned_device_) owned_device_->backend->synchronize();
-  control_->set_presence(Presence::finalizing);
-  control_->agree(control_->everyone(), "nvshmem_finalize");
+  meet_to_leave(Presence::finalizing);
   tree_->say_goodbye();
+}
+
+void Runtime::meet_to_leave(Presence presence) {
+  if (Network* const network = owned_device_ ? owned_device_->network.get() : nullptr) {
+    owned_device_->complete_all();
+    network->expect_leaving();
+  }
+  control_->set_presence(presence);
+  control_->agree(control_->everyone(), "nvshmem_finalize");
 }
 
 void Runtime::leave_at_exit(int status) {
@@ -135,10 +150,10 @@ void Runtime::leave_at_exit(int status) {
         {peer_failed_status, fmt::format("PE {} exited with status {}", tree_->rank(), status)});
   } else {
     const auto lock = lock_collectives();
-    control_->set_presence(Presence::exited);
-    control_->agree(control_->everyone(), "nvshmem_finalize");
+    meet_to_leave(Presence::exited);
   }
   watchdog_.reset();
+  if (owned_device_ && owned_device_->network) owned_device_->network->stop();
   tree_->say_goodbye();
   if (owned_device_) drain(*owned_device_->backend);
 }

@@ -43,6 +43,7 @@ class Runtime {
 
  private:
   void join(const bootstrap::Origin& origin);
+  void meet_to_leave(bootstrap::Presence presence);
   bool device_is_chosen() const;
   void sharing_failures(const std::function<void()>& step);
   void announce_failure(const std::string& cause);

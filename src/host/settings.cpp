@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -119,12 +120,27 @@ int parse_family(std::string_view text) {
                                   {"ipv6", AF_INET6}});
 }
 
-uint16_t parse_port(std::string_view text) {
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), port);
-  if (text != "auto" && (error != std::errc{} || end != text.end()))
-    fail("a port from 1 to 65535, or auto");
-  return port;
+/// Gives -1 for `auto`.
+template <int least, int most>
+int parse_number(std::string_view text) {
+  int number = -1;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (text != "auto" &&
+      (error != std::errc{} || end != text.end() || number < least || number > most))
+    fail("a number from {} to {}, or auto", least, most);
+  return number;
+}
+
+uint16_t parse_port(std::string_view text) { return std::max(parse_number<1, 65535>(text), 0); }
+
+uint32_t parse_depth(std::string_view text) {
+  return text == "auto" ? 4096 : std::bit_ceil<uint32_t>(parse_number<8, 65536>(text));
+}
+
+std::string parse_transport(std::string_view text) {
+  if (!std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) != 0; }))
+    fail("auto, ucx, libfabric, ibrc, ibdevx, none, or the name of another plugin");
+  return std::string(text);
 }
 
 NameFilter parse_names(std::string_view text) { return NameFilter(split_list(text)); }
@@ -165,6 +181,9 @@ constexpr std::array table{
             set<parse_backend, &Settings::backend>},
     Setting{"ISOMEM_INIT_TIMEOUT", "300s", "How long init waits for the other PEs to call it.",
             set<parse_duration, &Settings::start, &Options::patience>},
+    Setting{"ISOMEM_LINK_TIMEOUT", "30s",
+            "How long another node may be silent before the job ends.",
+            set<parse_duration, &Settings::link_timeout>},
     Setting{"NVSHMEM_BOOTSTRAP", "PMI",
             "`MPI` or `SHMEM` makes plain init start from that library.",
             set<parse_bootstrap, &Settings::start, &Options::bootstrap>},
@@ -182,12 +201,32 @@ constexpr std::array table{
             set<parse_port, &Settings::start, &Options::port>},
     Setting{"NVSHMEM_BOOTSTRAP_TWO_STAGE", "0", "Put off GPU set-up even if a device is current.",
             set<parse_switch, &Settings::two_stage>},
+    Setting{
+        "NVSHMEM_REMOTE_TRANSPORT", "auto",
+        "`ucx`, `libfabric`, `none` or another plugin. `ibrc` and `ibdevx` mean UCX over verbs.",
+        set<parse_transport, &Settings::transport>},
+    Setting{"NVSHMEM_LIBFABRIC_PROVIDER", "", "Such as `cxi`, `efa`, `verbs` or `tcp`.",
+            set<parse_text, &Settings::provider>},
+    Setting{"NVSHMEM_IB_GID_INDEX", "auto", "The source GID for RoCE.",
+            set<parse_number<-1, 255>, &Settings::gid_index>},
+    Setting{"NVSHMEM_IB_SL", "auto", "The InfiniBand service level.",
+            set<parse_number<0, 15>, &Settings::service_level>},
+    Setting{"NVSHMEM_IB_TRAFFIC_CLASS", "auto", "The traffic class for RoCE.",
+            set<parse_number<0, 255>, &Settings::traffic_class>},
+    Setting{
+        "NVSHMEM_QP_DEPTH", "auto",
+        "The requests in each ring to the proxy, rounded up to a power of two. `auto` is 4,096.",
+        set<parse_depth, &Settings::queue_depth>},
+    Setting{"ISOMEM_STAGED", "0", "Never let the NIC read or write the heap itself.",
+            set<parse_switch, &Settings::staged>},
+    Setting{"NVSHMEM_DISABLE_P2P", "0", "Map no other PE, so that all traffic takes the network.",
+            set<parse_switch, &Settings::disable_p2p>},
     Setting{"NVSHMEM_HCA_LIST", "", "The RDMA ports among which a PE takes the nearest.",
             set<parse_names, &Settings::nics>},
     Setting{"NVSHMEM_DISABLE_MNNVL", "0", "Do not use NVLink between nodes.",
             set<parse_switch, &Settings::disable_fabric>},
     Setting{"ISOMEM_CLIQUE", "",
-            "Splits an NVLink clique: nodes map each other only if this label is the same.",
+            "PEs map each other only if this label is the same, so it splits an NVLink clique.",
             set<parse_text, &Settings::clique>},
     Setting{"NVSHMEM_DISABLE_NVLS", "0", "Do not use multicast.",
             set<parse_switch, &Settings::disable_multicast>},

@@ -24,9 +24,18 @@ struct Setting;
 struct Settings {
   BackendKind backend{};
   bootstrap::Options start{};
+  std::chrono::milliseconds link_timeout{};
   NameFilter nics{};
   std::string clique{};
   bool disable_fabric{};
+  bool disable_p2p{};
+  std::string transport{};
+  std::string provider{};
+  bool staged{};
+  uint32_t queue_depth{};
+  int gid_index{};
+  int service_level{};
+  int traffic_class{};
   size_t heap_limit{};
   size_t heap_step{};
   Forced forced{};

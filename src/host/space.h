@@ -1,6 +1,7 @@
-// One address range that holds every PE's symmetric memory, side by side at a fixed stride:
+// One address range that holds the symmetric memory of an island's PEs, side by side at a fixed
+// stride:
 //
-//     | PE 0: teams' scratch, heap, registered buffers | PE 1: the same | ...
+//     | slot 0: teams' scratch, heap, registered buffers | slot 1: the same | ...
 //
 // It starts empty. Memory is put behind a part of it when that part is first needed.
 #pragma once
@@ -8,7 +9,7 @@
 #include <map>
 
 #include "bootstrap/control.h"
-#include "host/memory.h"
+#include "host/network.h"
 #include "isomem/core/team.h"
 
 namespace isomem::host {
@@ -20,7 +21,10 @@ class Space {
   static constexpr size_t heap_offset = core::most_teams * core::team_bytes;
 
   /// Collective. `capacity`, of the heap and again of the buffers, is the same on all PEs.
-  Space(bootstrap::Control& control, Memory& memory, size_t capacity);
+  Space(bootstrap::Control& control, Memory& memory, const Reach& reach, size_t capacity);
+
+  /// From now on the heap and the buffers are exposed to it.
+  void connect(Network& network) { network_ = &network; }
 
   char* base() const { return base_; }
   ptrdiff_t stride() const { return stride_; }
@@ -28,13 +32,13 @@ class Space {
   size_t capacity() const { return capacity_; }
 
   char* address(int pe, size_t offset) const {
-    return base_ + (pe - control_.rank()) * stride_ + offset;
+    return base_ + (reach_.slots[pe] - reach_.slots[control_.rank()]) * stride_ + offset;
   }
   const Piece& own_piece(size_t offset) const { return *pieces_.at(base_ + offset); }
 
   /// Collective over `members`: each gets memory of its own at `offset`, new or its `buffer`, and
-  /// maps that of all the others, unless it already has. If any cannot, all throw and nothing has
-  /// changed.
+  /// maps that of the others on its island, unless it already has. If any cannot, all throw and
+  /// nothing has changed.
   void provide(bootstrap::Members members, size_t offset, size_t bytes, void* buffer = nullptr);
 
   /// Unmaps every PE's piece at `offset`.
@@ -43,6 +47,8 @@ class Space {
  private:
   bootstrap::Control& control_;
   Memory& memory_;
+  const Reach& reach_;
+  Network* network_ = nullptr;
   size_t capacity_;
   ptrdiff_t stride_;
   Reservation range_;

@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "common/log.h"
+#include "host/device.h"
 
 namespace isomem::host {
 namespace {
 
 /// The scratch of the predefined teams, and the table of teams after it, are one piece.
 constexpr size_t first_piece_bytes = core::TeamTable::offset + core::team_bytes;
-static_assert(sizeof(core::TeamTable) <= core::team_bytes &&
+static_assert(bootstrap::most_pes <= core::most_pes &&
+              sizeof(core::TeamTable) <= core::team_bytes &&
               first_piece_bytes <= NVSHMEM_TEAMS_MIN * core::team_bytes);
 
 void warn_of_multicast(const std::vector<int>& members, int pe, const SharedError& error) {
@@ -28,28 +30,32 @@ core::Membership membership_of(bootstrap::Members members, int pe) {
           std::ranges::adjacent_find(members, breaks_stride) == members.end() ? stride : 0};
 }
 
-Teams::Teams(bootstrap::Control& control, Backend& backend, Space& space, const Heap& heap,
-             const core::State& state, bool copy_engines, bool multicast)
+Teams::Teams(bootstrap::Control& control, Device& device, bool copy_engines, bool multicast)
     : control_(control),
-      backend_(backend),
-      space_(space),
-      heap_(heap),
-      state_(state),
+      backend_(*device.backend),
+      space_(*device.space),
+      heap_(*device.heap),
+      reach_(*device.reach),
+      network_(device.network.get()),
+      state_(device.state),
       copy_engines_(copy_engines),
-      multicast_(multicast) {
+      multicast_(multicast && reach_.island.size() > 1) {
   const std::vector<int> everyone(control.everyone().begin(), control.everyone().end());
-  space.provide(everyone, 0, first_piece_bytes);
+  space_.provide(everyone, 0, first_piece_bytes);
   try {
-    if (multicast) check_multicast(control, backend, space, state, first_piece_bytes);
+    if (multicast_)
+      check_multicast(control, backend_, space_, state_, reach_.island, first_piece_bytes);
   } catch (const SharedError& error) {
-    warn_of_multicast(everyone, state.my_pe, error);
+    warn_of_multicast(reach_.island, state_.my_pe, error);
     multicast_ = false;
   }
   control.all_or_none(everyone, [&] {
-    backend.zero(state.base + core::TeamTable::offset, core::team_bytes);
+    backend_.zero(core::team_table(state_), core::team_bytes);
+    backend_.copy(core::team_table(state_)->slots, reach_.slots.data(),
+                  reach_.slots.size() * sizeof(int), {});
     const nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
     install(NVSHMEM_TEAM_WORLD, everyone, config);
-    install(NVSHMEM_TEAM_SHARED, everyone, config);
+    install(NVSHMEM_TEAM_SHARED, reach_.island, config);
     install(NVSHMEMX_TEAM_NODE, control.nodes().here(), config);
     install(NVSHMEMX_TEAM_SAME_MYPE_NODE, control.nodes().counterparts(), config);
   });
@@ -98,18 +104,42 @@ int Teams::agree_on_handle(const std::vector<int>& members) {
 }
 
 void Teams::install(int handle, std::vector<int> members, const nvshmem_team_config_t& config) {
-  const core::Team view = core::make_team(state_, handle, membership_of(members, state_.my_pe));
+  std::vector<int> slots;
+  for (const int pe : members) {
+    if (reach_.maps(pe)) slots.push_back(reach_.slots[pe]);
+  }
+  int workers = 0;
+  if (slots.size() != members.size()) {
+    // To add in rank order, no island may add up its own first.
+    const bool is_flat = state_.tuning.in_rank_order;
+    const auto layout = std::make_shared<Layout>(members, state_.my_pe,
+                                                 is_flat ? std::vector<int>{} : reach_.island_of);
+    if (is_flat) slots = {state_.my_slot};
+    workers = layout->workers;
+    network_->set_team(handle, layout);
+  }
+  const core::Membership whole = membership_of(members, state_.my_pe);
+  const core::Team view =
+      core::make_team(state_, handle, membership_of(slots, state_.my_slot), workers);
+  const std::vector<uint16_t> pes(members.begin(), members.end());
   backend_.zero(view.memory, core::team_bytes);
   if (view.stride == 0)
-    backend_.copy(view.memory->members, members.data(), members.size() * sizeof(int), {});
-  write<core::Membership>(core::team_table(state_)->membership + handle, view);
+    backend_.copy(view.memory->slots, slots.data(), slots.size() * sizeof(int), {});
+  if (whole.stride == 0)
+    backend_.copy(view.memory->pes, pes.data(), pes.size() * sizeof(uint16_t), {});
+  core::TeamTable* const table = core::team_table(state_);
+  if (workers != 0) write(table->workers + handle, workers);
+  write(table->mapped + handle,
+        {workers == 0 ? view.size : -view.size, view.rank, view.start, view.stride});
+  write(table->membership + handle, whole);
 
-  if (multicast_ && members.size() > 1) {
+  if (multicast_ && members.size() > 1 && workers == 0) {
     const auto twin = std::ranges::find_if(
         aliased_, [&](const auto& entry) { return at(entry.first).members == members; });
     aliased_[handle] = twin != aliased_.end() ? twin->second : std::make_shared<Aliased>();
   }
-  teams_[handle] = std::make_unique<Team>(Team{std::move(members), view, config, copy_engines_});
+  teams_[handle] =
+      std::make_unique<Team>(Team{std::move(members), whole, view, config, copy_engines_});
 }
 
 void Teams::destroy(int handle) {
@@ -127,6 +157,7 @@ void Teams::forget(int handle) {
   if (find(handle) == nullptr) return;
   teams_[handle].reset();
   if (aliased_.erase(handle) != 0) write(core::team_table(state_)->multicast + handle, {});
+  write(core::team_table(state_)->mapped + handle, {});
   write(core::team_table(state_)->membership + handle, {});
 }
 

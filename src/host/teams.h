@@ -14,18 +14,20 @@ core::Membership membership_of(bootstrap::Members members, int pe);
 
 struct Team {
   std::vector<int> members;
+  core::Membership whole;
   core::Team view;  ///< For commands. Its pointers are the device's.
   nvshmem_team_config_t config;
   bool copy_engines;
   mutable std::shared_ptr<char> staging{};  ///< For copy engines. Made when first needed.
 };
 
+struct Device;
+
 /// Its calls, but for the two look-ups, are made under the lock for collectives.
 class Teams {
  public:
   /// Collective. Makes the predefined teams. With `multicast`, every PE has it.
-  Teams(bootstrap::Control& control, Backend& backend, Space& space, const Heap& heap,
-        const core::State& state, bool copy_engines, bool multicast);
+  Teams(bootstrap::Control& control, Device& device, bool copy_engines, bool multicast);
 
   /// Null if there is none.
   Team* find(int handle) const;
@@ -58,7 +60,9 @@ class Teams {
   Backend& backend_;
   Space& space_;
   const Heap& heap_;
-  core::State state_;
+  const Reach& reach_;
+  Network* network_;
+  const core::State& state_;
   bool copy_engines_;
   bool multicast_;
   size_t heap_pieces_ = 0;

@@ -37,10 +37,11 @@ void replace_handlers(void (*from)(int), void (*to)(int)) {
 
 }  // namespace
 
-Watchdog::Watchdog(core::Mailbox& mailbox, bootstrap::Control& control, bool catch_signals,
-                   Actions actions)
+Watchdog::Watchdog(core::Mailbox& mailbox, bootstrap::Control& control, bootstrap::Members island,
+                   bool catch_signals, Actions actions)
     : mailbox_(mailbox),
       control_(control),
+      island_(island),
       actions_(std::move(actions)),
       thread_(helper_thread([this](const std::stop_token& stop) { watch(stop); })) {
   catcher = getpid();
@@ -66,8 +67,10 @@ void Watchdog::watch(const std::stop_token& stop) {
     }
     report_refusal();
     if (const uint64_t stall = std::atomic_ref(mailbox_.stall).exchange(0)) {
-      judge(core::Stall::unpack(stall));
+      const auto [offset, slot] = core::Stall::unpack(stall);
+      judge(slot == core::Stall::any_pe ? std::nullopt : std::optional(island_[slot]), offset);
     }
+    if (const uint32_t late = std::atomic_ref(mailbox_.late_pe).exchange(0)) judge(late - 1, 0);
   }
 }
 
@@ -76,26 +79,27 @@ void Watchdog::report_refusal() {
   if (word == 0) return;
   constexpr std::array kinds{"broadcast", "fcollect", "alltoall",       "scatter",
                              "gather",    "reduce",   "reduce-scatter", "barrier"};
-  constexpr std::array<std::pair<const char*, const char*>, 4> causes{
+  constexpr std::array<std::pair<const char*, const char*>, 5> causes{
       {{"team", "one that this PE is a member of"},
        {"channel", "one below isomem::channels"},
        {"root", "a rank in the team"},
-       {"operation", "one that the type has"}}};
+       {"operation", "one that the type has"},
+       {"team", "one whose members all map each other, or compile without ISOMEM_NO_NETWORK"}}};
   const auto [cause, kind, value] = std::bit_cast<core::Refusal>(word);
   const auto& [argument, remedy] = causes.at(static_cast<size_t>(cause) - 1);
   say("a kernel's {} did nothing, because its {} is {}; give {}", kinds.at(kind), argument, value,
       remedy);
 }
 
-void Watchdog::judge(core::Stall stall) {
+void Watchdog::judge(std::optional<int> writer, uint64_t offset) {
   const auto everyone = control_.everyone();
   const bootstrap::Members neighbours = control_.nodes().here();
   const auto presence = [&](int pe) { return control_.presence(pe); };
   const auto has_left = [&](int pe) {
     return pe != control_.rank() && presence(pe) != Presence::present;
   };
-  const bool writer_known = stall.pe != core::Stall::any_pe;
-  const auto suspects = writer_known ? everyone.subspan(stall.pe, 1) : neighbours;
+  const bool writer_known = writer.has_value();
+  const auto suspects = writer_known ? everyone.subspan(*writer, 1) : neighbours;
   const auto suspect = std::ranges::find_if(suspects, has_left);
   if (suspect == suspects.end()) return;
 
@@ -116,7 +120,7 @@ void Watchdog::judge(core::Stall stall) {
     // Another PE, or this one's own other work, may yet end the wait.
     say("a wait on heap offset {} goes on, and PE {} has {}; if it was to write there, this job "
         "will not end",
-        stall.offset - Space::heap_offset, *suspect, deed);
+        offset - Space::heap_offset, *suspect, deed);
   }
 }
 

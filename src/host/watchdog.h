@@ -18,8 +18,8 @@ class Watchdog {
 
   /// With `catch_signals`, SIGINT and SIGTERM end the job in order, unless the program handles
   /// them.
-  Watchdog(core::Mailbox& mailbox, bootstrap::Control& control, bool catch_signals,
-           Actions actions);
+  Watchdog(core::Mailbox& mailbox, bootstrap::Control& control, bootstrap::Members island,
+           bool catch_signals, Actions actions);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
@@ -28,11 +28,13 @@ class Watchdog {
 
  private:
   void watch(const std::stop_token& stop);
-  void judge(core::Stall stall);
+  /// `pe` is the one that a wait at `offset` is for, if that is known.
+  void judge(std::optional<int> pe, uint64_t offset);
   void report_refusal();
 
   core::Mailbox& mailbox_;
   bootstrap::Control& control_;
+  bootstrap::Members island_;
   Actions actions_;
   bootstrap::Deadline last_suspicion_{};
   bootstrap::Deadline suspicious_since_{};

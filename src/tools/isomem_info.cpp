@@ -1,6 +1,7 @@
 // isomem-info: says how Isomem would run on this node, or, started as a job, how it does.
 #include <CLI/CLI.hpp>
 
+#include "common/log.h"
 #include "host/process.h"
 #include "tools/report.h"
 
@@ -42,12 +43,18 @@ void print_settings_table() {
                meaning);
 }
 
-/// The inventory says what is wrong with the settings or the launcher.
-bool can_start_job(host::Settings& settings) try {
-  settings.read_environment();
-  return bootstrap::detect_launcher(settings.start) != bootstrap::Launcher::none;
-} catch (const Error&) {
-  return false;
+/// The inventory says what is wrong with a setting or the launcher.
+bool is_in_a_job(host::Settings& settings) {
+  const auto succeeds = [](auto step) {
+    try {
+      return step();
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  succeeds([&] { return settings.read_environment(), true; });
+  return succeeds(
+      [&] { return bootstrap::detect_launcher(settings.start) != bootstrap::Launcher::none; });
 }
 
 }  // namespace
@@ -67,9 +74,11 @@ int main(int argc, char** argv) try {
 
   auto settings = host::Settings::defaults();
   Json paths;
-  if (can_start_job(settings)) {
-    paths = tools::test_paths();
-    if (paths.is_null()) return 0;
+  try {
+    if (is_in_a_job(settings) && (paths = tools::test_paths()).is_null()) return 0;
+  } catch (const SharedError& error) {
+    if (speaking_pe != 0) return 0;  // A failing status would end PE 0 before it has reported.
+    paths.push_back({{"name", "init"}, {"failed", error.what()}});
   }
   Json report = tools::take_inventory(settings);
   report["platform"] = tools::check_platform(report);

@@ -10,7 +10,8 @@ namespace {
 using host::Call;
 using host::Device;
 
-const char* path_to(const Device& device, const bootstrap::Nodes& nodes, int pe) {
+std::string path_to(const Device& device, const bootstrap::Nodes& nodes, int pe) {
+  if (!device.reach->maps(pe)) return device.network->description();
   if (nodes.of(pe) != nodes.of(device.state.my_pe)) return "multi-node NVLink";
   if (!device.backend->device()) return "shared memory";
   if (!device.reach->shares_gpu[pe]) return "peer-to-peer";
@@ -21,7 +22,8 @@ const char* path_to(const Device& device, const bootstrap::Nodes& nodes, int pe)
 bool works(uint64_t* word, int pe) {
   const Call call("isomem-info");
   const uint64_t sent = uint64_t{0x150} << 32 | pe;
-  call.put(word, &sent, 1, sizeof(sent), pe);
+  call.put(word, &sent, 1, sizeof(sent), pe, true);
+  call.quiet();
   return call.fetch<core::Amo::add>(word, uint64_t{1}, pe) == sent && call.g(word, pe) == sent + 1;
 }
 

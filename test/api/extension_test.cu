@@ -166,7 +166,7 @@ TEST_CASE("scatter and gather work in place", "[algorithm]") {
   if (me() == last) CHECK(data.read() == ramp(1, count * n_pes()));
 }
 
-TEST_CASE("a batch of small collectives is one launch", "[gpu]") {
+TEST_CASE("a batch of small collectives is one launch", "[gpu][mapped]") {
   const Symmetric<int> data(ramp(me(), 10));
   cudaGraph_t graph = nullptr;
   size_t nodes = 0;
@@ -181,7 +181,7 @@ TEST_CASE("a batch of small collectives is one launch", "[gpu]") {
   require(cudaGraphDestroy(graph));
 }
 
-TEST_CASE("a copy-engine alltoall finishes while another kernel holds every SM", "[gpu]") {
+TEST_CASE("a copy-engine alltoall finishes while another kernel holds every SM", "[gpu][mapped]") {
   const size_t bytes = GENERATE(100, 1 << 20);
   const Symmetric<uint8_t> source(std::vector<uint8_t>(bytes * n_pes(), 1 + me()));
   const Symmetric<uint8_t> dest(bytes * n_pes());

@@ -59,12 +59,15 @@ TEST_CASE("queries give the same answers on the host and in a kernel") {
   }
 }
 
-TEST_CASE("nvshmem_ptr reaches every PE's copy") {
+TEST_CASE("nvshmem_ptr reaches the copy of every PE that shares memory, and is null for others") {
   const Symmetric<int> numbers(std::vector<int>{0, 100 + me()});
   for (int pe = 0; pe < n_pes(); ++pe) {
+    const bool is_mapped =
+        nvshmem_team_translate_pe(NVSHMEM_TEAM_WORLD, pe, NVSHMEM_TEAM_SHARED) >= 0;
     int number = 0;
-    copy_bytes(&number, nvshmem_ptr(numbers + 1, pe), sizeof(number));
-    CHECK(number == 100 + pe);
+    if (const void* const theirs = nvshmem_ptr(numbers + 1, pe))
+      copy_bytes(&number, theirs, sizeof(number));
+    CHECK(number == (is_mapped ? 100 + pe : 0));
   }
 }
 

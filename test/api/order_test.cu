@@ -1,5 +1,7 @@
 // Litmus tests. Readers use plain loads of lines that they have read before, so a missing acquire
 // shows as a stale line in the L1 cache.
+#include <unistd.h>
+
 #include "api/support.h"
 
 namespace {
@@ -111,6 +113,8 @@ struct SkewedBarriers : Body {
     for (int round = 1; round <= rounds; ++round) {
 #ifdef __CUDA_ARCH__
       if (round % (4 * n_pes) == me) __nanosleep(2000);
+#else
+      if (round % (64 * n_pes) == me) usleep(100);
 #endif
       if (at.leads()) untyped::p(at.single(), slots + round % 2, round, (me + 1) % n_pes);
       untyped::barrier_all(at);
@@ -124,6 +128,17 @@ struct SkewedBarriers : Body {
     }
   }
 };
+
+void check_barriers(Scope scope, int rounds) {
+  CAPTURE(name_of(scope));
+  const Symmetric<uint64_t> slots(2);
+  const Symmetric<uint64_t> seen(rounds);
+  run(scope, SkewedBarriers{{}, slots, seen, rounds, me(), n_pes()});
+  const auto found = seen.read();
+  int round = 0;
+  while (round < rounds && found[round] == round + 1U) ++round;
+  CHECK(round == rounds);
+}
 
 __global__ void last_block_calls_barrier(int* inbox, unsigned* finished, int* complete) {
   __shared__ bool last;
@@ -151,13 +166,13 @@ TEST_CASE("a changing payload is never stale, however it is published and awaite
   const Symmetric<int> inbox(words);
   const Symmetric<uint64_t> flag(1);
   const Symmetric<int> stale(1);
-  pass_messages<<<1, 128>>>(inbox, flag, await, publish, 2000, stale);
+  pass_messages<<<1, 128>>>(inbox, flag, await, publish, rounds_of(2000), stale);
   settle();
   CHECK(stale.read()[0] == 0);
 }
 
 TEST_CASE("after quiet, two PEs cannot both miss the other's write", "[gpu]") {
-  constexpr int rounds = 20000;
+  const int rounds = rounds_of(20000);
   const Symmetric<int> written(rounds);
   const Symmetric<int> seen(std::vector<int>(rounds, 1));
   write_then_read<<<1, 1>>>(written, seen, rounds);
@@ -171,18 +186,11 @@ TEST_CASE("after quiet, two PEs cannot both miss the other's write", "[gpu]") {
 }
 
 TEST_CASE("barriers between skewed PEs neither hang nor end early") {
-  for (const Scope scope : scopes()) {
-    CAPTURE(name_of(scope));
-    const int rounds = in_kernel(scope) ? 100000 : 2000;
-    const Symmetric<uint64_t> slots(2);
-    const Symmetric<uint64_t> seen(rounds);
-    run(scope, SkewedBarriers{{}, slots, seen, rounds, me(), n_pes()});
-    const auto found = seen.read();
-    int round = 0;
-    while (round < rounds && found[round] == round + 1U) ++round;
-    CHECK(round == rounds);
-  }
+  for (const Scope scope : scopes())
+    check_barriers(scope, in_kernel(scope) ? rounds_of(100000) : 2000);
 }
+
+TEST_CASE("nor do 100,000 on a stream", "[.marathon]") { check_barriers(Scope::stream, 100000); }
 
 TEST_CASE("the last block to finish calls the barrier, a different one on each PE", "[gpu]") {
   const Symmetric<unsigned> finished(1);

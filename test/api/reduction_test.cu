@@ -178,9 +178,10 @@ TEST_CASE("blocks of any shape reduce", "[gpu][isomem]") {
 }
 
 TEST_CASE("sums are taken in rank order, and in float for 16-bit types", "[isomem]") {
-  // A switch adds in its own order.
-  if (nvshmemx_mc_ptr(NVSHMEM_TEAM_WORLD, +Symmetric<int>(1)) != nullptr) {
-    WARN("Skipped: this job has multicast.");
+  const bool may_regroup =
+      !all_are_mapped() || nvshmemx_mc_ptr(NVSHMEM_TEAM_WORLD, +Symmetric<int>(1)) != nullptr;
+  if (may_regroup && std::getenv("ISOMEM_RANK_ORDER") == nullptr) {
+    WARN("Skipped: a switch or an island adds in its own order.");
     return;
   }
   for (const Scope scope : scopes()) {

@@ -14,6 +14,10 @@ inline int n_pes() { return nvshmem_n_pes(); }
 inline int next_pe() { return (me() + 1) % n_pes(); }
 inline int previous_pe() { return (me() + n_pes() - 1) % n_pes(); }
 
+inline bool all_are_mapped() { return nvshmem_team_n_pes(NVSHMEM_TEAM_SHARED) == n_pes(); }
+/// For litmus tests, whose rounds take far longer over a network.
+inline int rounds_of(int most) { return all_are_mapped() ? most : most / 20; }
+
 /// A symmetric array, which all PEs have filled by the time the constructor returns.
 template <class T>
 class Symmetric {

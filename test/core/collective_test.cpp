@@ -136,7 +136,7 @@ TEST_CASE("an abort ends a round of packets, which has said whom it waits for") 
                                      {Kind::reduce, Op::max, 0, data, data, 4, 4},
                                      Algorithm::packets);
   }));
-  CHECK(Stall::unpack(job.mailbox.stall).pe == 1);
+  CHECK(Stall::unpack(job.mailbox.stall).slot == 1);
 }
 
 TEST_CASE("slices cover any size, also past 32 bits") {

@@ -4,6 +4,7 @@
 
 #include "core/threads.h"
 #include "isomem/core/barrier.h"
+#include "isomem/core/route.h"
 #include "isomem/core/wait.h"
 #include "support/catch.h"
 
@@ -63,7 +64,8 @@ void publish(Publish how, const ThreadGroup& group, const State& state, uint64_t
   const int peer = 1 - state.my_pe;
   if (how == Publish::signal_set || how == Publish::signal_add) {
     const bool add = how == Publish::signal_add;
-    return put_signal(group, state, inbox, outbox, 8 * words, {flag, add ? 1 : round, add}, peer);
+    return route::put_signal(group, state, route::to_pe(inbox, outbox, 8 * words, peer), true,
+                             {flag, add ? 1 : round, add});
   }
   put(group, state, inbox, outbox, 8 * words, peer);
   if (group.rank() != 0) return;
@@ -109,7 +111,7 @@ TEST_CASE("a barrier publishes every member's writes, also where its count wraps
     auto* const slots = ThreadJob::heap<uint64_t>(state);
     bool ok = true;
     for (uint64_t round = 1; round <= rounds; ++round) {
-      *reinterpret_cast<uint64_t*>(on_pe(state, slots + group.rank(), (state.my_pe + 1) % pes)) =
+      *reinterpret_cast<uint64_t*>(in_slot(state, slots + group.rank(), (state.my_pe + 1) % pes)) =
           round;
       ok &= barrier(group, state, world(state));
       ok &= std::count(slots, slots + threads, round) == threads;
@@ -125,7 +127,7 @@ TEST_CASE("an abort ends a barrier for the whole group, which has said whom it w
   CHECK(job.run(2, [&](const ThreadGroup& group, const State& state) {
     return state.my_pe == 2 || !barrier(group, state, world(state));
   }));
-  CHECK(Stall::unpack(job.mailbox.stall).pe == 2);
+  CHECK(Stall::unpack(job.mailbox.stall).slot == 2);
 }
 
 TEST_CASE("atomics from every thread of every PE add up") {

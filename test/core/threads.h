@@ -13,6 +13,8 @@
 
 using namespace isomem::core;
 
+inline Team world(const State& state) { return find_team(state, 0); }
+
 /// What the members of one group share.
 struct Crew {
   explicit Crew(int size) : size(size), gate(size) {}
@@ -43,7 +45,10 @@ class ThreadJob {
 
   explicit ThreadJob(int pes) : pes_(pes), memory_(isomem::map_pages<char>(pes * stride)) {}
 
-  State state(int pe) { return {pe, pes_, stride, memory_.get() + pe * stride, &mailbox, {}}; }
+  State state(int pe) {
+    return {pe, pes_, stride, memory_.get() + pe * stride, &mailbox,
+            {}, pe,   0,      static_cast<uint32_t>(pes_)};
+  }
 
   /// A symmetric address in a PE's heap.
   template <class T>

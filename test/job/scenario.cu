@@ -12,6 +12,7 @@
 #include <memory>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace {
 
@@ -99,6 +100,50 @@ void place() {
   if (argument != "twice") return;
   nvshmem_init();
   exchange();
+}
+
+/// For a second and a half, whatever happens to the network meanwhile.
+void keep_counting() {
+  nvshmem_init();
+  int* const count = zeroed<int>();
+  bool right = true;
+  for (int i = 0; i < 150; ++i, usleep(10000)) {
+    right &= nvshmem_int_atomic_fetch_inc(count, 1 - nvshmem_my_pe()) == i;
+    if (i == 0) puts("counting"), fflush(stdout);
+  }
+  nvshmem_finalize();
+  printf("the count is %s\n", right ? "right" : "wrong");
+}
+
+void everyone_to_everyone() {
+  nvshmem_init();
+  const int me = nvshmem_my_pe();
+  const int pes = nvshmem_n_pes();
+  constexpr int count = 20000;
+  int* const inbox = zeroed<int>(size_t{count} * pes);
+  const std::vector<int> mine(count, me);
+  for (int pe = 0; pe < pes; ++pe) nvshmem_int_put_nbi(inbox + me * count, mine.data(), count, pe);
+  nvshmem_barrier_all();
+  int wrong = 0;
+  for (int i = 0; i < count * pes; ++i) wrong += inbox[i] == i / count ? 0 : 1;
+  printf("%d wrong\n", wrong);
+  nvshmem_finalize();
+}
+
+void idle() {
+  const size_t threads_before = entries("/proc/self/task");
+  nvshmem_init();
+  exchange();
+  const auto naps = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_nvcsw;
+  };
+  const long before = naps();
+  usleep(500000);
+  printf("%zu helpers, %s\n", entries("/proc/self/task") - threads_before,
+         naps() > before + 200 ? "napping" : "not napping");
+  nvshmem_finalize();
 }
 
 void unique_id() {
@@ -197,6 +242,11 @@ void mismatch() {
   if (argument == "call") odd_one ? nvshmem_barrier_all() : static_cast<void>(nvshmem_malloc(8));
   if (argument == "exit" && odd_one) return;
   if (argument == "exit") nvshmem_barrier_all();
+  if (argument == "node" && odd_one) nvshmem_barrier(NVSHMEMX_TEAM_NODE);
+  if (nvshmem_team_t team = 0; argument == "team") {
+    nvshmem_team_split_strided(team, 2, 1, 2, nullptr, 0, &team);
+    if (nvshmem_my_pe() == 2) nvshmem_barrier(team);
+  }
   if (argument == "stream" && !odd_one) nvshmemx_barrier_all_on_stream(nullptr);
   nvshmem_finalize();
   puts("went on");
@@ -374,12 +424,26 @@ void linger() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<void()>> scenarios{
-      {"stages", stages},           {"multicast", multicast},   {"bad_collective", bad_collective},
-      {"late_signal", late_signal}, {"cycles", cycles},         {"regroup", regroup},
-      {"mismatch", mismatch},       {"bad_call", bad_call},     {"growth_fails", growth_fails},
-      {"one_goes", one_goes},       {"init_fails", init_fails}, {"no_finalize", no_finalize},
-      {"linger", linger},           {"place", place},           {"unique_id", unique_id},
-      {"footprint", footprint},     {"first_use", first_use}};
+      {"stages", stages},
+      {"multicast", multicast},
+      {"bad_collective", bad_collective},
+      {"late_signal", late_signal},
+      {"cycles", cycles},
+      {"regroup", regroup},
+      {"mismatch", mismatch},
+      {"bad_call", bad_call},
+      {"growth_fails", growth_fails},
+      {"one_goes", one_goes},
+      {"init_fails", init_fails},
+      {"no_finalize", no_finalize},
+      {"linger", linger},
+      {"place", place},
+      {"everyone_to_everyone", everyone_to_everyone},
+      {"idle", idle},
+      {"keep_counting", keep_counting},
+      {"unique_id", unique_id},
+      {"footprint", footprint},
+      {"first_use", first_use}};
   if (argc > 2) argument = argv[2];
   scenarios.at(argv[1])();
 }

@@ -38,7 +38,7 @@ TEST_CASE("settings choose the bootstrap, and MPI is loaded only for them") {
   const std::string launcher = GENERATE(hydra, open_mpi);
   const auto loads_mpi = [&](const std::string& settings) {
     const Outcome job =
-        launch(settings + launcher +
+        launch("set -o pipefail; " + settings + launcher +
                "env LD_DEBUG=files scenario place 2>&1 | grep -E 'got|init: .*/libmpi'");
     CHECK(exchanged(job, 4));
     return job.count("/libmpi") > 0;
@@ -52,8 +52,8 @@ TEST_CASE("settings choose the bootstrap, and MPI is loaded only for them") {
 }
 
 TEST_CASE("Slurm's tasks with no PMI are an error, never jobs of one") {
-  const Outcome job =
-      launch(std::string("srun -K0 -n2 ") + GENERATE("scenario place", "with-mpich plain"));
+  const Outcome job = launch(std::string("srun -K0 -n2 ") +
+                             GENERATE("scenario place", "with-mpich plain", "with-mpich world"));
   CHECK(job.status != 0);
   CHECK(job.count("got") == 0);
   CHECK(job.count("--mpi=pmi2") > 0);
@@ -66,6 +66,8 @@ TEST_CASE("the innermost launcher counts") {
       launch(
           "srun --mpi=pmix -n1 mpiexec.hydra -launcher fork -hosts localhost -n 3 scenario place"),
       3));
+  CHECK(exchanged(
+      launch("RANK=0 WORLD_SIZE=4 MASTER_ADDR=a MASTER_PORT=29500 " + pmix + "scenario place"), 4));
   CHECK(exchanged(launch("TORCHELASTIC_RUN_ID=x isomem-run -n 3 --cpu scenario place"), 3));
 }
 

@@ -7,7 +7,7 @@ const std::string joined = "ISOMEM_CLIQUE=rack ";
 
 /// One PE on node a and one on b, by torchrun's variables alone.
 std::string by_hand(const std::string& master) {
-  return "export WORLD_SIZE=2 LOCAL_RANK=0 MASTER_PORT=29500 MASTER_ADDR=" + master + "; " +
+  return "export WORLD_SIZE=2  MASTER_PORT=29500 MASTER_ADDR=" + master + "; " +
          "RANK=1 on b scenario place & RANK=0 on a scenario place && wait $!";
 }
 
@@ -23,18 +23,24 @@ TEST_CASE("nodes may have unequal counts, and ranks may be dealt round") {
   CHECK(job.count("PE 4 is 2/3 on its node and 0/1 across") == 1);
 }
 
-TEST_CASE("teams, collectives and the heap work across nodes") {
-  const Outcome job =
-      launch(joined + "srun -n3 -m arbitrary -w a,b,a --mpi=pmi2 api-tests --abort '~[gpu]'");
+TEST_CASE("the whole API works across nodes, by fabric handles and over each transport") {
+  const std::string settings =
+      GENERATE(joined, std::string(), std::string("NVSHMEM_REMOTE_TRANSPORT=libfabric "));
+  const Outcome job = launch(
+      settings + "srun -n3 -m arbitrary -w a,b,a --mpi=pmi2 api-tests --abort '~[gpu]~[slow]'");
   CHECK(job.status == 0);
   CHECK(job.count("All tests passed") == 3);
+}
+
+TEST_CASE("an MPI program starts across nodes") {
+  const std::string launcher = GENERATE("pmix with-ompi ", "pmi2 with-mpich ");
+  CHECK(exchanged(launch("srun -N2 --mpi=" + launcher + GENERATE("plain", "world")), 2));
 }
 
 TEST_CASE("srun starts one torchrun a node, and there is one job with torchrun's ranks") {
   if (!has_torchrun()) return;
   CHECK(exchanged(
-      launch(joined +
-             "srun -N2 --mpi=pmix sh -c 'exec torchrun --nnodes 2 --node_rank $SLURM_NODEID "
+      launch("srun -N2 --mpi=pmix sh -c 'exec torchrun --nnodes 2 --node_rank $SLURM_NODEID "
              "--master_addr a --nproc_per_node 2 " +
              torchrun_options + "scenario place'"),
       4));
@@ -42,18 +48,15 @@ TEST_CASE("srun starts one torchrun a node, and there is one job with torchrun's
 
 TEST_CASE("nodes meet over IPv6") {
   CHECK(exchanged(
-      launch(joined +
-             "NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY=AF_INET6 srun -N2 --mpi=pmi2 scenario place"),
-      2));
-  CHECK(exchanged(launch("export " + joined + "; " + by_hand("fd77::2")), 2));
+      launch("NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY=AF_INET6 srun -N2 --mpi=pmi2 scenario place"), 2));
+  CHECK(exchanged(launch(by_hand("fd77::2")), 2));
 }
 
 TEST_CASE("a node that takes its own name for loopback is still reached") {
-  CHECK(exchanged(
-      launch("export " + joined + R"sh(WORLD_SIZE=2 LOCAL_RANK=0 MASTER_PORT=29500 MASTER_ADDR=a
+  CHECK(exchanged(launch(R"sh(export WORLD_SIZE=2  MASTER_PORT=29500 MASTER_ADDR=a
     RANK=1 on b scenario place & echo 127.0.1.1 a >own-hosts
     RANK=0 on a unshare -m sh -c 'mount --bind own-hosts /etc/hosts && scenario place' && wait $!)sh"),
-      2));
+                  2));
 }
 
 TEST_CASE("a node with only loopback runs a job with no settings") {
@@ -79,9 +82,9 @@ TEST_CASE("an interface that leads nowhere is named") {
   CHECK(job.count("PE 1: nvshmem_init: nobody answers to the unique ID at 172.17.0.1 port") == 1);
 }
 
-TEST_CASE("nodes that cannot map each other are named, also when their clique is split") {
+TEST_CASE("with no network, nodes that cannot map each other are named, also in a split clique") {
   const Outcome job = launch(
-      std::string("srun -K0 -N2 --mpi=pmi2 sh -c '") +
+      std::string("NVSHMEM_REMOTE_TRANSPORT=None srun -K0 -N2 --mpi=pmi2 sh -c '") +
       GENERATE("", "ISOMEM_CLIQUE=$SLURM_NODEID", "ISOMEM_CLIQUE=x NVSHMEM_DISABLE_MNNVL=1") +
       " exec scenario place'");
   CHECK(job.count("PE 1 on b cannot map the memory of PE 0 on a") == 2);
@@ -91,16 +94,20 @@ TEST_CASE("when fabric handles fail on one node, all give them up with one warni
   const Outcome job =
       launch(joined + "srun -K0 -N2 --mpi=pmi2 unshare --pid --fork --mount-proc scenario place");
   CHECK(job.count("going on without multi-node NVLink") == 1);
+  CHECK(exchanged(job, 2));
 }
 
 TEST_CASE("a death, a mismatch and an early finalize are seen across nodes") {
   const auto [program, cause] = GENERATE(table<std::string, std::string>(
       {{"one_goes killed", "ending because PE 3 died"},
        {"mismatch size", "200 on PE 1"},
+       {"mismatch node", "PE 1 is in nvshmem_barrier"},
+       {"mismatch team", "but PE 3 is in nvshmem_finalize"},
        {"mismatch exit", "PE 1 has exited without nvshmem_finalize"},
        {"mismatch stream", "a collective waits for PE 1, which has called nvshmem_finalize"}}));
-  CHECK(launch(joined + "srun -K0 -N2 --ntasks-per-node=2 -m cyclic --mpi=pmi2 scenario " + program)
-            .count(cause) >= 3);
+  const Outcome job = launch(GENERATE(joined, std::string()) +
+                             "srun -K0 -n4 -m arbitrary -w a,b,a,b --mpi=pmi2 scenario " + program);
+  CHECK(job.count(cause) >= 3);
 }
 
 TEST_CASE("isomem-info tests the path between every two PEs") {
@@ -108,4 +115,17 @@ TEST_CASE("isomem-info tests the path between every two PEs") {
   CHECK(job.status == 0);
   CHECK(job.count("multi-node NVLink: PE 2-3\n      shared memory: PE 1\n") == 1);
   CHECK(job.count("launcher: PMIx") == 1);
+}
+
+TEST_CASE("a link that drops for a moment loses nothing, and one that stays down is named") {
+  const bool returns = GENERATE(true, false);
+  const Outcome job =
+      launch(fmt::format(R"sh(trap 'ip link set to-b up' EXIT; rm -f up
+    export WORLD_SIZE=2 MASTER_PORT=29500 MASTER_ADDR=a ISOMEM_LINK_TIMEOUT={}
+    RANK=1 on b scenario keep_counting & RANK=0 on a scenario keep_counting >up & first=$!
+    until [ -s up ]; do sleep .02; done; ip link set to-b down; {} wait $first; echo "status $?"; wait; cat up)sh",
+                         returns ? "20s" : "2s", returns ? "sleep .5; ip link set to-b up;" : ""));
+  CHECK(job.count("the count is right") == (returns ? 2 : 0));
+  CHECK(job.count(returns ? "status 0" : "status 69") == 1);
+  CHECK(job.count("the link between PE 0 and PE 1 has been silent") == (returns ? 0 : 1));
 }

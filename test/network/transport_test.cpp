@@ -84,8 +84,8 @@ struct Side {
   Side(const Choice& choice, int rank, const char* interface = "lo", const char* port = nic)
       : rank(rank) {
     const Variable wraps("UNRULY_WRAPS", beside_tests("lib/isomem") / (choice.plugin + ".so"));
-    const Library library = choice.is_unruly ? Library(beside_tests("doubles/unruly.so"))
-                                             : Library::plugin(choice.plugin);
+    const Library library =
+        choice.is_unruly ? Library::plugin("unruly") : Library::plugin(choice.plugin);
     plugin = library.get<const isomem_transport>("isomem_transport_1");
     const isomem_transport_config config{rank,
                                          2,

@@ -112,13 +112,29 @@ TEST_CASE("each call has its releases and acquires, in order and at system scope
   }
 }
 
+TEST_CASE("requests to the proxy have their releases and acquires", "[fences]") {
+  const std::string ptx = read_ptx(GENERATE("network-sm_90", "clang-network-sm_90"));
+  // The least number of each. Those of the path to a mapped PE are among them.
+  const std::vector<std::tuple<std::string, int, int>> expected{
+      {"g", 0, 1},     {"compare_swap", 0, 1}, {"put_block", 1, 1},     {"put_signal_add", 3, 1},
+      {"quiet", 1, 1}, {"fence", 2, 2},        {"barrier_block", 4, 4}, {"alltoall", 5, 5}};
+  for (const auto& [kernel, releases, acquires] : expected) {
+    const std::string found = outline(ptx, " " + kernel + "(");
+    CAPTURE(kernel, found);
+    CHECK(std::ranges::count(found, 'R') >= releases);
+    CHECK(std::ranges::count(found, 'A') >= acquires);
+    CHECK(found.find('?') == std::string::npos);
+  }
+}
+
 TEST_CASE("the library's own kernels release before they signal", "[fences]") {
   const std::string ptx = read_ptx("kernels");
   CHECK(outline(ptx, "Atomic").starts_with("AR"));
-  CHECK(letters_in(outline(ptx, "Atomic")) == "ARSX");
-  CHECK(letters_in(outline(ptx, "PutSignal")) == "RSX|");
+  CHECK(letters_in(outline(ptx, "Atomic")) == "ALRSX");
+  CHECK(letters_in(outline(ptx, "PutSignal")) == "ALRSX|");
   CHECK(letters_in(outline(ptx, "WaitAll")) == "ALS|");
-  CHECK(letters_in(outline(ptx, "Barrier")) == "ALRS|");
+  CHECK(letters_in(outline(ptx, "Barrier")) == "ALRSX|");
+  CHECK(std::ranges::count(outline(ptx, "Drain"), 'R') == 2);
 }
 
 TEST_CASE("collectives have two barriers, and alias fences around their multicast", "[fences]") {
@@ -141,7 +157,7 @@ TEST_CASE("multicast assembles for Hopper and Blackwell") {
 }
 
 TEST_CASE("no kernel makes a call or traps") {
-  const std::string build = EVERY_BUILD;
+  const std::string build = GENERATE("network-sm_90", "clang-network-sm_90", "nvcc-sm_80");
   CHECK_FALSE(std::regex_search(read_ptx(build), std::regex(R"(\s(call|trap)[.; ])")));
 }
 
@@ -156,8 +172,9 @@ TEST_CASE("kernels leave their callers registers, and spill none") {
                                                                 {"fcollect", 64},
                                                                 {"alltoall", 64},
                                                                 {"broadcast", 64}}));
-  const Outcome report = shell(fmt::format(
-      "'{}' -v -arch=sm_90 -e {} '{}/nvcc-sm_90.ptx' -o /dev/null", PTXAS, kernel, PTX_DIR));
+  const Outcome report =
+      shell(fmt::format("'{}' -v -arch=sm_90 -e {} '{}/{}-sm_90.ptx' -o /dev/null", PTXAS, kernel,
+                        PTX_DIR, GENERATE("network", "nvcc")));
   CAPTURE(report.output);
   std::smatch used;
   REQUIRE(std::regex_search(report.output, used, std::regex(R"(Used (\d+) registers)")));

@@ -4,7 +4,7 @@
 #include "isomem/c/host.h"
 #include "isomem/core/combine.h"
 #include "isomem/core/operation.h"
-#include "isomem/core/rma.h"
+#include "isomem/core/route.h"
 #include "isomem/core/wait.h"
 
 namespace isomem::c {

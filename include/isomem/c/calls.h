@@ -46,24 +46,24 @@ ISOMEM_CALL(void, nvshmemx_vendor_get_version_info, (int* major, int* minor, int
 ISOMEM_PLAIN(void, global_exit, (int status), global_exit(status))
 
 // Puts and gets.
-#define ISOMEM_TRANSFER(X, method, T, width) \
+#define ISOMEM_TRANSFER(X, method, blocking, T, width) \
   ISOMEM_EVERY_SIDE(void, X, (T* dest, const T* source, size_t nelems, int pe), \
-                    method(dest, source, nelems, width, pe))
-#define ISOMEM_SIGNALLED(X, method, T, width) \
+                    method(dest, source, nelems, width, pe, blocking))
+#define ISOMEM_SIGNALLED(X, blocking, T, width) \
   ISOMEM_EVERY_SIDE(void, X, (T* dest, const T* source, size_t nelems, uint64_t* sig_addr, \
                               uint64_t value, int sig_op, int pe), \
-                    method(dest, source, nelems, width, sig_addr, value, sig_op, pe))
+                    put_signal(dest, source, nelems, width, sig_addr, value, sig_op, pe, blocking))
 #define ISOMEM_STRIDED(X, method, T, width) \
   ISOMEM_EVERY_SIDE(void, X, (T* dest, const T* source, ptrdiff_t dst, ptrdiff_t sst, \
                               size_t nelems, int pe), \
                     method<width>(dest, source, dst, sst, nelems, pe))
 #define ISOMEM_CONTIGUOUS(PUT, GET, T, width) \
-  ISOMEM_TRANSFER(PUT, put, T, width) \
-  ISOMEM_TRANSFER(PUT##_nbi, put_nbi, T, width) \
-  ISOMEM_TRANSFER(GET, get, T, width) \
-  ISOMEM_TRANSFER(GET##_nbi, get_nbi, T, width) \
-  ISOMEM_SIGNALLED(PUT##_signal, put_signal, T, width) \
-  ISOMEM_SIGNALLED(PUT##_signal_nbi, put_signal_nbi, T, width)
+  ISOMEM_TRANSFER(PUT, put, true, T, width) \
+  ISOMEM_TRANSFER(PUT##_nbi, put, false, T, width) \
+  ISOMEM_TRANSFER(GET, get, true, T, width) \
+  ISOMEM_TRANSFER(GET##_nbi, get, false, T, width) \
+  ISOMEM_SIGNALLED(PUT##_signal, true, T, width) \
+  ISOMEM_SIGNALLED(PUT##_signal_nbi, false, T, width)
 
 #define ISOMEM_TYPED_RMA(TN, T) \
   ISOMEM_PLAIN(void, TN##_p, (T* dest, T value, int pe), p(dest, value, pe)) \

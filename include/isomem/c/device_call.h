@@ -4,10 +4,12 @@
 #include "isomem/c/arguments.h"
 #include "isomem/core/collective.h"
 #include "isomem/core/group.h"
-#include "isomem/core/rma.h"
+#include "isomem/core/route.h"
 #include "isomem/core/wait.h"
 
 namespace isomem::c {
+
+namespace route = core::route;
 
 /// One of a team's channels, each of which runs one collective at a time. A bare team is its first.
 struct Channel {
@@ -24,17 +26,17 @@ class DeviceCall : public Identity {
   ISOMEM_FN int my_pe() const { return state_.my_pe; }
   ISOMEM_FN int n_pes() const { return state_.n_pes; }
   ISOMEM_FN int team_my_pe(int handle) const {
-    const core::Team team = core::find_team(state_, handle);
+    const core::Roster team(state_, handle);
     return team.size == 0 ? -1 : team.rank;
   }
   ISOMEM_FN int team_n_pes(int handle) const {
-    const core::Team team = core::find_team(state_, handle);
+    const core::Roster team(state_, handle);
     return team.size == 0 ? -1 : team.size;
   }
   ISOMEM_FN int translate_pe(int from, int member, int to) const {
-    const core::Team team = core::find_team(state_, from);
+    const core::Roster team(state_, from);
     return member < 0 || member >= team.size ? -1
-                                             : core::find_team(state_, to).member(team.pe(member));
+                                             : core::Roster(state_, to).member(team.pe(member));
   }
   ISOMEM_FN void* multicast_ptr(int handle, const void* address) const {
     const core::Team team = core::find_team(state_, handle);
@@ -47,65 +49,62 @@ class DeviceCall : public Identity {
 
   template <class T>
   ISOMEM_FN void p(T* dest, T value, int pe) const {
-    core::p(state_, dest, value, pe);
+    route::p(state_, dest, value, pe);
   }
   template <class T>
   ISOMEM_FN T g(const T* source, int pe) const {
-    return core::g(state_, source, pe);
+    return route::g(state_, source, pe);
   }
 
-  // A mapped peer is reached by the caller's own loads and stores, so there is nothing that a
-  // non-blocking call could leave for later, nor anything for `flush` to wait for.
-  ISOMEM_FN void put(void* dest, const void* source, size_t count, size_t width, int pe) const {
-    core::put(Group{}, state_, dest, source, count * width, pe);
+  ISOMEM_FN void put(void* dest, const void* source, size_t count, size_t width, int pe,
+                     bool blocking) const {
+    route::transfer(Group{}, state_, route::to_pe(dest, source, count * width, pe), blocking);
   }
-  ISOMEM_FN void get(void* dest, const void* source, size_t count, size_t width, int pe) const {
-    core::get(Group{}, state_, dest, source, count * width, pe);
+  ISOMEM_FN void get(void* dest, const void* source, size_t count, size_t width, int pe,
+                     bool blocking) const {
+    route::transfer(Group{}, state_, route::from_pe(dest, source, count * width, pe), blocking);
   }
   ISOMEM_FN void put_signal(void* dest, const void* source, size_t count, size_t width,
-                            uint64_t* address, uint64_t value, int op, int pe) const {
-    core::put_signal(Group{}, state_, dest, source, count * width, to_signal(address, value, op),
-                     pe);
+                            uint64_t* address, uint64_t value, int op, int pe,
+                            bool blocking) const {
+    route::put_signal(Group{}, state_, route::to_pe(dest, source, count * width, pe), blocking,
+                      to_signal(address, value, op));
   }
-  template <class... Arguments>
-  ISOMEM_FN void put_nbi(Arguments... arguments) const {
-    put(arguments...);
+  ISOMEM_FN void flush() const {
+    Group::sync();
+    if (!state_.is_networked()) return;
+    if (Group::rank() == 0) fence();
+    Group::sync();
   }
-  template <class... Arguments>
-  ISOMEM_FN void get_nbi(Arguments... arguments) const {
-    get(arguments...);
-  }
-  template <class... Arguments>
-  ISOMEM_FN void put_signal_nbi(Arguments... arguments) const {
-    put_signal(arguments...);
-  }
-  ISOMEM_FN static void flush() { Group::sync(); }
 
-  template <size_t width, class... Arguments>
-  ISOMEM_FN void iput(Arguments... arguments) const {
-    core::iput<width>(Group{}, state_, arguments...);
+  template <size_t width>
+  ISOMEM_FN void iput(void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
+                      int pe) const {
+    route::strided<width>(Group{}, state_, route::to_pe(dest, source, width, pe), dst, sst, count);
   }
-  template <size_t width, class... Arguments>
-  ISOMEM_FN void iget(Arguments... arguments) const {
-    core::iget<width>(Group{}, state_, arguments...);
+  template <size_t width>
+  ISOMEM_FN void iget(void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
+                      int pe) const {
+    route::strided<width>(Group{}, state_, route::from_pe(dest, source, width, pe), sst, dst,
+                          count);
   }
 
   ISOMEM_FN void signal(uint64_t* address, uint64_t value, int op, int pe) const {
-    core::signal(state_, to_signal(address, value, op), pe);
+    route::signal(state_, to_signal(address, value, op), pe);
   }
   ISOMEM_FN static uint64_t signal_fetch(const uint64_t* address) { return core::observe(address); }
 
   template <core::Amo op, class T>
   ISOMEM_FN T fetch(T* dest, T value, int pe, T expected = T{}) const {
     using C = CoreType<T>;
-    return core::bit_cast<T>(core::atomic<op>(state_, reinterpret_cast<C*>(dest),
-                                              core::bit_cast<C>(value), core::bit_cast<C>(expected),
-                                              pe));
+    return core::bit_cast<T>(route::atomic<op>(state_, reinterpret_cast<C*>(dest),
+                                               core::bit_cast<C>(value),
+                                               core::bit_cast<C>(expected), pe));
   }
   template <core::Amo op, class T>
   ISOMEM_FN void update(T* dest, T value, int pe) const {
     using C = CoreType<T>;
-    core::update<op>(state_, reinterpret_cast<C*>(dest), core::bit_cast<C>(value), pe);
+    route::update<op>(state_, reinterpret_cast<C*>(dest), core::bit_cast<C>(value), pe);
   }
 
   template <class T>
@@ -148,11 +147,15 @@ class DeviceCall : public Identity {
     return watch.test_some(indices);
   }
 
-  ISOMEM_FN static void fence() { core::fence(); }
-  ISOMEM_FN static void quiet() { core::quiet(); }
-  ISOMEM_FN void barrier_all() const {
-    or_exit(core::barrier(Group{}, state_, core::world(state_)));
+  ISOMEM_FN void fence() const {
+    route::drain(state_);
+    core::fence();
   }
+  ISOMEM_FN void quiet() const {
+    route::drain(state_);
+    core::quiet();
+  }
+  ISOMEM_FN void barrier_all() const { barrier(NVSHMEM_TEAM_WORLD); }
   ISOMEM_FN int barrier(Channel channel) const {
     return collect<void>(channel, {core::Kind::barrier});
   }
@@ -172,6 +175,8 @@ class DeviceCall : public Identity {
   ISOMEM_FN int maxloc(int handle, double2* dest, const double2* source, size_t count) const {
     const core::Team team = core::find_team(state_, handle);
     if (team.size == 0) return refuse(Cause::team, core::Kind::reduce, handle);
+    if (!core::has_network && team.size < 0)
+      return refuse(Cause::network, core::Kind::reduce, handle);
     or_exit(core::reduce_maxloc(Group{}, state_, team,
                                 reinterpret_cast<core::ValueAndLocation*>(dest),
                                 reinterpret_cast<const core::ValueAndLocation*>(source), count));
@@ -192,7 +197,9 @@ class DeviceCall : public Identity {
     if (team.size == 0) return refuse(Cause::team, c.kind, channel.team);
     if (channel.index < 0 || channel.index >= core::channels)
       return refuse(Cause::channel, c.kind, channel.index);
-    if (c.has_root() && (c.root < 0 || c.root >= team.size))
+    if (!core::has_network && team.size < 0) return refuse(Cause::network, c.kind, channel.team);
+    if (c.has_root() &&
+        (c.root < 0 || c.root >= (team.spans_islands() ? team_n_pes(channel.team) : team.size)))
       return refuse(Cause::root, c.kind, c.root);
     if constexpr (core::is_same<Group, core::Grid>) {
       or_exit(core::run_across_blocks<T>(core::Block{}, state_, team, c, Group::block(),

@@ -46,6 +46,9 @@ ISOMEM_API void* nvshmem_calloc(size_t count, size_t size);
 ISOMEM_API void* nvshmem_align(size_t alignment, size_t size);
 ISOMEM_API void nvshmem_free(void* address);
 
+ISOMEM_API int nvshmemx_buffer_register(void* buffer, size_t size);
+ISOMEM_API int nvshmemx_buffer_unregister(void* buffer);
+ISOMEM_API void nvshmemx_buffer_unregister_all(void);
 ISOMEM_API void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int flags);
 ISOMEM_API int nvshmemx_buffer_unregister_symmetric(void* address, size_t size);
 

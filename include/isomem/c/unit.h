@@ -9,7 +9,8 @@ namespace isomem::c {
 
 // Until init overwrites it, any symmetric address translates to one that faults, never to local
 // memory that a put could silently corrupt.
-static __constant__ core::State unit_state = {-2, 0, ptrdiff_t{1} << 52, nullptr, nullptr, {}};
+static __constant__ core::State unit_state = {-2, 0, ptrdiff_t{1} << 52, nullptr, nullptr, {},
+                                              -2, 0, UINT32_MAX,         nullptr, {}};
 
 #ifndef __CUDA_ARCH__
 

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 #include <time.h>
+#include <unistd.h>
 
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
@@ -74,6 +75,11 @@ void store_release(void* to, W value) {
   store_relaxed(to, value);
 }
 
+inline void store_pair(void* to, uint64_t first, uint64_t second) {
+  store_relaxed(to, first);
+  store_relaxed(static_cast<uint64_t*>(to) + 1, second);
+}
+
 inline void add_release(void* at, uint64_t value) {
   fence_release();
   __atomic_fetch_add(static_cast<uint64_t*>(at), value, __ATOMIC_RELAXED);
@@ -128,6 +134,23 @@ template <class T>
 void pin(T& /*value*/) {}
 
 inline bool all_lanes(bool holds) { return holds; }
+
+inline uint64_t take_turn(uint64_t* counter) {
+  return atomic<Amo::add, uint64_t, true>(counter, uint64_t{1});
+}
+
+inline uint32_t requester() {
+  static uint64_t threads = 0;
+  static thread_local const uint32_t number = take_turn(&threads);
+  return number;
+}
+
+inline bool is_global(const void* /*address*/) { return true; }
+
+/// For a wait that is aborted, while another thread ends the process.
+[[noreturn]] inline void exit_thread() {
+  while (true) pause();
+}
 
 inline uint32_t ticks() {
   static thread_local uint32_t calls = 0;

@@ -68,6 +68,12 @@ ISOMEM_FN void fence_release() { asm volatile("fence.acq_rel.sys;" ::: "memory")
 ISOMEM_FN void fence_acq_rel() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
 ISOMEM_FN void fence_seq_cst() { asm volatile("fence.sc.sys;" ::: "memory"); }
 
+/// Two relaxed stores to neighbouring words, in one instruction.
+ISOMEM_FN void store_pair(void* to, uint64_t first, uint64_t second) {
+  asm volatile("st.relaxed.sys.v2.b64 [%0], {%1, %2};" ::"l"(to), "l"(first), "l"(second)
+               : "memory");
+}
+
 ISOMEM_FN void add_release(void* at, uint64_t value) {
   asm volatile("red.release.sys.global.add.u64 [%0], %1;" ::"l"(at), "l"(value) : "memory");
 }
@@ -234,6 +240,24 @@ ISOMEM_FN void pin(T& value) {
 
 /// Whether it holds for this lane and those that happen to run in step with it.
 ISOMEM_FN bool all_lanes(bool holds) { return __all_sync(__activemask(), holds) != 0; }
+
+/// Draws the next number from a counter. Lanes that come together, for the same one, share an
+/// atomic.
+ISOMEM_FN uint64_t take_turn(uint64_t* counter) {
+  const uint32_t lanes = __activemask();
+  uint32_t lower;
+  asm("mov.u32 %0, %%lanemask_lt;" : "=r"(lower));
+  uint64_t first = 0;
+  if ((lanes & lower) == 0)
+    first = atomic<Amo::add, uint64_t, true>(counter, static_cast<uint64_t>(__popc(lanes)));
+  return __shfl_sync(lanes, first, __ffs(static_cast<int>(lanes)) - 1) + __popc(lanes & lower);
+}
+
+/// The same for all threads of a block.
+ISOMEM_FN uint32_t requester() { return blockIdx.x + blockIdx.y + blockIdx.z; }
+
+/// False for what only this thread or block can address.
+ISOMEM_FN bool is_global(const void* address) { return __isGlobal(address) != 0; }
 
 /// A number that differs from call to call.
 ISOMEM_FN uint32_t ticks() {

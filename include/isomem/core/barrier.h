@@ -53,14 +53,14 @@ template <class Group>
   bool ok = true;
   if (group.rank() - lane < team.size) {
     char* to =
-        on_pe(state, flags + team.rank, team.pe(group.rank() < team.size ? group.rank() : 0));
+        in_slot(state, flags + team.rank, team.slot(group.rank() < team.size ? group.rank() : 0));
     arch::pin(to);
     arch::fence_release();  // Pairs with the other members' acquire below.
     const uint32_t epoch = passed + 1;
     if (group.rank() < team.size) arch::store_relaxed(to, epoch);
     ISOMEM_NO_UNROLL
     for (int member = group.rank() + group.size(); member < team.size; member += group.size()) {
-      p(state, flags + team.rank, epoch, team.pe(member));
+      p(state, flags + team.rank, epoch, team.slot(member));
     }
     ISOMEM_NO_UNROLL
     for (int turn = group.rank(); ok && flags_each * (turn - lane) < team.size;
@@ -72,7 +72,7 @@ template <class Group>
         return lanes == 1 ? late < 0 : arch::all_lanes(late < 0);
       };
       ok = spin(state, flags + first, arrived,
-                [&] { return late < 0 ? Stall::nobody : team.pe(late); });
+                [&] { return late < 0 ? Stall::nobody : team.slot(late); });
     }
     arch::acquire_polled();
   }

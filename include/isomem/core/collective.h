@@ -20,13 +20,29 @@ ISOMEM_FN Algorithm choose_algorithm(const State& state, const Team& team, const
   return cost::choose(c, team.size, crossovers);
 }
 
+/// The API's barrier, which also completes what went to the proxy.
+template <class Group>
+[[nodiscard]] ISOMEM_FN bool complete_and_meet(const Group& group, const State& state,
+                                               const Team& team) {
+  if (state.is_networked()) {
+    group.sync();
+    if (group.rank() == 0) queue::drain(state);
+    if (team.spans_islands()) {
+      if (!barrier(group, state, team)) return false;
+      cross_islands<void>(group, state, team, {Kind::barrier});
+    }
+  }
+  return barrier(group, state, team);
+}
+
 /// T is the element type of a reduction, and void for a collective that only moves bytes.
 template <class T, class Group>
 [[nodiscard]] ISOMEM_FN bool run_collective(const Group& group, const State& state,
                                             const Team& team, const Collective& c,
                                             Algorithm algorithm) {
-  if (c.kind == Kind::barrier) return barrier(group, state, team);
+  if (c.kind == Kind::barrier) return complete_and_meet(group, state, team);
   if (c.bytes == 0) return true;
+  if (team.spans_islands()) algorithm = Algorithm::direct;
   const bool by_packets =
       algorithm <= Algorithm::two_shot_packets && c.bytes <= most_bytes_by_packets;
   const bool two_shots = algorithm == Algorithm::two_shot_packets;
@@ -62,7 +78,7 @@ template <class Group>
         arch::atomic<Amo::add, uint32_t, true>(count, block == 0 ? top - (blocks - 1) : 1);
     ok = spin(
         state, count, [&] { return ((arch::poll<uint32_t>(count) ^ before) & top) != 0; },
-        [&] { return state.my_pe; });
+        [&] { return state.my_slot; });
     arch::acquire_polled();
   }
   return group.all(ok);
@@ -74,7 +90,9 @@ template <class T, class Group>
 [[nodiscard]] ISOMEM_FN bool run_across_blocks(const Group& group, const State& state,
                                                const Team& team, const Collective& c,
                                                uint32_t block, uint32_t blocks) {
-  const uint32_t workers = c.kind == Kind::barrier ? 1 : blocks < channels ? blocks : channels;
+  // A proxy takes a buffer with a part for each member only whole.
+  const bool is_whole = c.kind == Kind::barrier || (team.spans_islands() && c.kind != Kind::reduce);
+  const uint32_t workers = is_whole ? 1 : blocks < channels ? blocks : channels;
   if (!meet_other_blocks(group, state, team, block, blocks)) return false;
   if (block < workers) {
     const Collective mine = c.slice(block, slice_length(c.bytes, workers));
@@ -97,17 +115,17 @@ template <class Group>
                                            size_t count) {
   const auto reduce = [&](Op op, double& value) {
     char* const bytes = reinterpret_cast<char*>(&value);
-    return reduce_by_packets<double, false>(Thread{}, state, team,
-                                            {Kind::reduce, op, 0, bytes, bytes, 8, 8}, false);
+    const Collective c{Kind::reduce, op, 0, bytes, bytes, 8, 8};
+    return run_collective<double>(Thread{}, state, team, c, Algorithm::packets);
   };
   group.sync();
   bool ok = true;
   for (size_t i = 0; ok && i < count && group.rank() == 0; ++i) {
-    ValueAndLocation best = source[i];
+    const double own = source[i].value;
+    ValueAndLocation& best = dest[i] = source[i];
     ok = reduce(Op::max, best.value);
-    if (source[i].value != best.value) best.location = __builtin_huge_val();
+    if (own != best.value) best.location = __builtin_huge_val();
     ok = ok && reduce(Op::min, best.location);
-    dest[i] = best;
   }
   return group.all(ok);
 }

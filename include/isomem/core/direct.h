@@ -6,7 +6,7 @@
 #include "isomem/core/barrier.h"
 #include "isomem/core/combine.h"
 #include "isomem/core/copy.h"
-#include "isomem/core/operation.h"
+#include "isomem/core/islands.h"
 
 namespace isomem::core {
 
@@ -25,7 +25,7 @@ struct ToMembers : OnePlace {
     ISOMEM_NO_UNROLL
     for (int distance = 0; distance < count; ++distance) {
       const int member = team.after(distance);
-      if (member != except) write(on_pe(state, to, team.pe(member)));
+      if (member != except) write(in_slot(state, to, team.slot(member)));
     }
   }
 
@@ -68,7 +68,8 @@ ISOMEM_FN void push_parts(const Group& group, const State& state, const Team& te
   for (int distance = warp & ((1 << shift) - 1); distance < team.size; distance += 1 << shift) {
     const int member = team.after(distance);
     if (!c.has_data(team.rank, member)) continue;
-    copy(part, on_pe(state, c.dest_for(team.rank), team.pe(member)), c.source_for(member), c.bytes);
+    copy(part, in_slot(state, c.dest_for(team.rank), team.slot(member)), c.source_for(member),
+         c.bytes);
   }
 }
 
@@ -84,7 +85,7 @@ ISOMEM_FN void pull_and_combine(const State& state, const Team& team, const char
     ISOMEM_UNROLL
     for (int m = 0; m < in_flight; ++m) {
       if (first + m >= team.size) break;
-      const char* const theirs = on_pe(state, from, team.pe(first + m));
+      const char* const theirs = in_slot(state, from, team.slot(first + m));
       ISOMEM_UNROLL
       for (int k = 0; k < count; ++k) {
         if (k * lanes < room) words[m][k] = arch::load<W>(theirs + sizeof(W) * lanes * k);
@@ -199,12 +200,13 @@ ISOMEM_FN void reduce_range(const Group& group, const State& state, const Team& 
     }
   }
 
-  // Four loads are in flight either way, which is what fits in 64 registers.
+  // Four loads are in flight either way, which is what fits in 64 registers. Bytes need more room.
   if constexpr (sizeof(T) > 1) {
     if (team.size == 2 && aligned)
       return reduce_vectors<T, 2, 2>(group, state, team, sink, dest, source, vectors, op, true);
   }
-  reduce_vectors<T, 4, 1>(group, state, team, sink, dest, source, vectors, op, aligned);
+  reduce_vectors<T, sizeof(T) == 1 ? 2 : 4, 1>(group, state, team, sink, dest, source, vectors, op,
+                                               aligned);
 }
 
 }  // namespace detail
@@ -214,9 +216,10 @@ template <class Group>
                                            const Collective& c, bool multicast) {
   using namespace detail;
   if (!barrier(group, state, team)) return false;
-  on_all_arrived(group);
-  if (c.kind == Kind::alltoall || c.kind == Kind::gather) {
-    push_parts(group, state, team, c);
+  if (!team.spans_islands()) on_all_arrived(group);
+  if (team.spans_islands() || c.kind == Kind::alltoall || c.kind == Kind::gather) {
+    team.spans_islands() ? cross_islands<void>(group, state, team, c)
+                         : push_parts(group, state, team, c);
     return barrier(group, state, team);
   }
 
@@ -226,11 +229,11 @@ template <class Group>
     mine.dest = c.dest_for(team.rank);
     sink.count = team.size;
   } else if (c.kind == Kind::scatter) {
-    mine.source = on_pe(state, c.source_for(team.rank), team.pe(c.root));
+    mine.source = in_slot(state, c.source_for(team.rank), team.slot(c.root));
   } else if (team.rank != c.root) {
     // The others each fetch a slice and pass it round, so the root's link carries the data once.
     mine = c.slice(team.rank - (team.rank > c.root ? 1 : 0), slice_length(c.bytes, team.size - 1));
-    mine.source = on_pe(state, mine.source, team.pe(c.root));
+    mine.source = in_slot(state, mine.source, team.slot(c.root));
     sink.count = team.size;
     sink.except = c.root;
   } else if (c.dest == c.source) {
@@ -256,16 +259,22 @@ template <class T, class Group>
 [[nodiscard]] ISOMEM_FN bool reduce_directly(const Group& group, const State& state,
                                              const Team& team, const Collective& c, bool multicast,
                                              bool one_shot) {
-  const bool to_all = c.kind == Kind::reduce && !one_shot;
-  const Collective mine = to_all ? c.slice(team.rank, slice_length(c.bytes, team.size)) : c;
+  const bool spans = team.spans_islands();
+  const bool to_all = c.kind == Kind::reduce && !one_shot && !spans;
+  Collective mine = to_all ? c.slice(team.rank, slice_length(c.bytes, team.size)) : c;
+  if (spans)
+    mine = c.kind == Kind::reduce && team.size > 1 ? island_share(c, team.rank, team.workers)
+                                                   : c.slice(0, 0);
   const char* const source = mine.source_for(team.rank);
   // In place, a reduce-scatter's result belongs where member 0 is still reading.
-  const bool must_wait = c.kind == Kind::reduce_scatter && c.dest == c.source && team.rank != 0;
+  const bool must_wait =
+      c.kind == Kind::reduce_scatter && c.dest == c.source && team.rank != 0 && !spans;
   char* const dest = must_wait ? const_cast<char*>(source) : mine.dest;
 
   if (!barrier(group, state, team)) return false;
-  on_all_arrived(group);
+  if (!spans) on_all_arrived(group);
   detail::reduce_range<T>(group, state, team, dest, source, mine.bytes, c.op, to_all, multicast);
+  if (team.spans_islands()) cross_islands<T>(group, state, team, c);
   if (!barrier(group, state, team)) return false;
   if (c.kind == Kind::reduce_scatter && must_wait) {
     copy_strided<sizeof(T)>(group, c.dest, dest, 1, 1, c.bytes / sizeof(T));

@@ -114,7 +114,8 @@ struct Round {
       for (int at = first; at < span.extent(); at += batch * step) {
         uint32_t words[batch]{};
         span.template read<brief>(at, step, words);
-        char* to = on_pe(state, lane(team.rank), team.pe(member)) + static_cast<uint32_t>(2 * at);
+        char* to =
+            in_slot(state, lane(team.rank), team.slot(member)) + static_cast<uint32_t>(2 * at);
         ISOMEM_UNROLL
         for (int k = 0; k < batch; ++k, to += static_cast<uint32_t>(2 * step)) {
           if (at + k * step < span.extent())
@@ -157,7 +158,7 @@ struct Round {
     const bool ok = spin(state, from, arrived, [&] {
       int late = 0;
       each([&](int s, int k, bool /*wanted*/) { late = seen[s][k] >> 32 != flag ? s : late; });
-      return team.pe(sender + late);
+      return team.slot(sender + late);
     });
     each([&](int s, int k, bool /*wanted*/) { words[s][k] = static_cast<uint32_t>(seen[s][k]); });
     return ok;

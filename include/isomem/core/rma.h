@@ -1,4 +1,4 @@
-// One-sided operations on a peer's symmetric memory, and the calls that order them.
+// One-sided operations on a mapped peer's symmetric memory, and the calls that order them.
 #pragma once
 
 #include "isomem/core/arch.h"
@@ -7,17 +7,17 @@
 
 namespace isomem::core {
 
-/// Where the symmetric address `local` lies on `pe`.
-ISOMEM_FN char* on_pe(const State& state, const void* local, int pe) {
-  return const_cast<char*>(static_cast<const char*>(local)) + (pe - state.my_pe) * state.stride;
+/// Where the symmetric address `local` lies on the PE that is mapped in `slot`.
+ISOMEM_FN char* in_slot(const State& state, const void* local, int slot) {
+  return const_cast<char*>(static_cast<const char*>(local)) + (slot - state.my_slot) * state.stride;
 }
 
-/// Like `on_pe`, but null unless both the address and the PE are valid.
+/// Null unless the address is symmetric and the PE is mapped.
 ISOMEM_FN void* peer_pointer(const State& state, const void* local, int pe) {
   const uintptr_t offset =
       reinterpret_cast<uintptr_t>(local) - reinterpret_cast<uintptr_t>(state.base);
   const bool valid = offset < static_cast<uintptr_t>(state.stride) && pe >= 0 && pe < state.n_pes;
-  return valid ? on_pe(state, local, pe) : nullptr;
+  return valid && state.slot_of(pe) >= 0 ? in_slot(state, local, state.slot_of(pe)) : nullptr;
 }
 
 /// Releases earlier writes to whoever acquires a later `p`, atomic or signal, as waits and tests
@@ -29,30 +29,30 @@ ISOMEM_FN void fence() { arch::fence_acq_rel(); }
 ISOMEM_FN void quiet() { arch::fence_seq_cst(); }
 
 template <class T>
-ISOMEM_FN void p(const State& state, T* dest, T value, int pe) {
-  arch::store_relaxed(on_pe(state, dest, pe), bit_cast<Word<sizeof(T)>>(value));
+ISOMEM_FN void p(const State& state, T* dest, T value, int slot) {
+  arch::store_relaxed(in_slot(state, dest, slot), bit_cast<Word<sizeof(T)>>(value));
 }
 
 template <class T>
-ISOMEM_FN T g(const State& state, const T* source, int pe) {
-  return bit_cast<T>(arch::load_relaxed<Word<sizeof(T)>>(on_pe(state, source, pe)));
+ISOMEM_FN T g(const State& state, const T* source, int slot) {
+  return bit_cast<T>(arch::load_relaxed<Word<sizeof(T)>>(in_slot(state, source, slot)));
 }
 
 /// Returns the old value. `expected` matters to `compare_swap` alone.
 template <Amo op, class T>
-ISOMEM_FN T atomic(const State& state, T* dest, T value, T expected, int pe) {
+ISOMEM_FN T atomic(const State& state, T* dest, T value, T expected, int slot) {
   using W = Word<sizeof(T)>;
-  return bit_cast<T>(
-      arch::atomic<op, T, true>(on_pe(state, dest, pe), bit_cast<W>(value), bit_cast<W>(expected)));
+  return bit_cast<T>(arch::atomic<op, T, true>(in_slot(state, dest, slot), bit_cast<W>(value),
+                                               bit_cast<W>(expected)));
 }
 
 /// The same with no result, and so with no wait for a reply.
 template <Amo op, class T>
-ISOMEM_FN void update(const State& state, T* dest, T value, int pe) {
+ISOMEM_FN void update(const State& state, T* dest, T value, int slot) {
   if constexpr (op == Amo::swap) {
-    p(state, dest, value, pe);
+    p(state, dest, value, slot);
   } else {
-    arch::atomic<op, T, false>(on_pe(state, dest, pe), bit_cast<Word<sizeof(T)>>(value));
+    arch::atomic<op, T, false>(in_slot(state, dest, slot), bit_cast<Word<sizeof(T)>>(value));
   }
 }
 
@@ -66,29 +66,31 @@ ISOMEM_FN void between_syncs(const Group& group, Work work) {
 
 template <class Group>
 ISOMEM_FN void put(const Group& group, const State& state, void* dest, const void* source,
-                   size_t bytes, int pe) {
-  between_syncs(group, [&] { copy(group, on_pe(state, dest, pe), source, bytes); });
+                   size_t bytes, int slot) {
+  between_syncs(group, [&] { copy(group, in_slot(state, dest, slot), source, bytes); });
 }
 
 template <class Group>
 ISOMEM_FN void get(const Group& group, const State& state, void* dest, const void* source,
-                   size_t bytes, int pe) {
-  between_syncs(group, [&] { copy(group, dest, on_pe(state, source, pe), bytes); });
+                   size_t bytes, int slot) {
+  between_syncs(group, [&] { copy(group, dest, in_slot(state, source, slot), bytes); });
 }
 
 template <size_t width, class Group>
 ISOMEM_FN void iput(const Group& group, const State& state, void* dest, const void* source,
-                    ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, int pe) {
+                    ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, int slot) {
   between_syncs(group, [&] {
-    copy_strided<width>(group, on_pe(state, dest, pe), source, dest_stride, source_stride, count);
+    copy_strided<width>(group, in_slot(state, dest, slot), source, dest_stride, source_stride,
+                        count);
   });
 }
 
 template <size_t width, class Group>
 ISOMEM_FN void iget(const Group& group, const State& state, void* dest, const void* source,
-                    ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, int pe) {
+                    ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, int slot) {
   between_syncs(group, [&] {
-    copy_strided<width>(group, dest, on_pe(state, source, pe), dest_stride, source_stride, count);
+    copy_strided<width>(group, dest, in_slot(state, source, slot), dest_stride, source_stride,
+                        count);
   });
 }
 
@@ -99,22 +101,18 @@ struct Signal {
 };
 
 /// Implies no fence.
-ISOMEM_FN void signal(const State& state, const Signal& signal, int pe) {
+ISOMEM_FN void signal(const State& state, const Signal& signal, int slot) {
   if (signal.add) {
-    update<Amo::add>(state, signal.address, signal.value, pe);
+    update<Amo::add>(state, signal.address, signal.value, slot);
   } else {
-    p(state, signal.address, signal.value, pe);
+    p(state, signal.address, signal.value, slot);
   }
 }
 
-template <class Group>
-ISOMEM_FN void put_signal(const Group& group, const State& state, void* dest, const void* source,
-                          size_t bytes, const Signal& then, int pe) {
-  char* const flag = on_pe(state, then.address, pe);
-  put(group, state, dest, source, bytes, pe);
-  if (group.rank() != 0) return;
-  // Pairs with the acquire in the peer's wait or test. The sync that ends `put` has ordered the
-  // other members' stores before this release, so it covers them all.
+/// Follows a put. Pairs with the acquire in the peer's wait or test. The sync that ends `put` has
+/// ordered the other members' stores before this release, so it covers them all.
+ISOMEM_FN void release_signal(const State& state, const Signal& then, int slot) {
+  char* const flag = in_slot(state, then.address, slot);
   if (then.add) {
     arch::add_release(flag, then.value);
   } else {

@@ -8,9 +8,9 @@ namespace isomem::core {
 
 /// Polls until `ready()`, and returns false if the job is aborted first.
 ///
-/// `address` is what is polled and `writer()` the PE expected to write it, for the host's reports.
-/// There is no call in here, since even a cold one serialises a kernel's `wgmma`, and no trap,
-/// since that ruins the context and, under MPS, every other client's.
+/// `address` is what is polled and `writer()` the slot of the PE that is to write it, for the
+/// host's reports. There is no call in here, since even a cold one serialises a kernel's `wgmma`,
+/// and no trap, since that ruins the context and, under MPS, every other client's.
 template <class Ready, class Writer>
 [[nodiscard]] ISOMEM_FN bool spin(const State& state, const void* address, Ready ready,
                                   Writer writer) {
@@ -24,7 +24,7 @@ template <class Ready, class Writer>
     } while (polls % polls_per_report != 0);
     const Stall stall{static_cast<uint64_t>(static_cast<const char*>(address) - state.base),
                       writer()};
-    if (stall.pe != Stall::nobody) arch::store_relaxed(&state.mailbox->stall, stall.pack());
+    if (stall.slot != Stall::nobody) arch::store_relaxed(&state.mailbox->stall, stall.pack());
     if (arch::load_relaxed<uint32_t>(&state.mailbox->abort) != 0) return false;
   }
 }

@@ -7,7 +7,13 @@
 namespace isomem::core {
 
 /// Raise this with any change to the structures below or to a protocol between PEs.
-inline constexpr int layout_version = 1;
+inline constexpr int layout_version = 2;
+
+#ifdef ISOMEM_NO_NETWORK
+inline constexpr bool has_network = false;
+#else
+inline constexpr bool has_network = true;
+#endif
 
 /// Host memory through which kernels and the host's watchdog talk, with no CUDA call on either
 /// side.
@@ -18,12 +24,14 @@ struct Mailbox {
 
   uint64_t refusal;  ///< Kernel to host: a `Refusal`. The host clears it.
 
+  uint32_t late_pe;  ///< Proxy to watchdog: 1 + a PE that a collective waits for.
+
   static constexpr uint32_t exit_requested = 0x100;
 };
 
 /// A collective that a kernel called with a bad argument.
 struct Refusal {
-  enum class Cause : uint16_t { team = 1, channel, root, operation };
+  enum class Cause : uint16_t { team = 1, channel, root, operation, network };
 
   Cause cause;
   uint16_t kind;
@@ -33,13 +41,13 @@ struct Refusal {
 /// What a long wait is for. It travels as one word, so that many waiters cannot tear it.
 struct Stall {
   static constexpr int any_pe = -1;
-  static constexpr int nobody = -2;  ///< For a thread that only keeps its warp company.
+  static constexpr int nobody = -2;  ///< For a wait that no peer can be blamed for.
 
   uint64_t offset;  ///< Of the polled address, from `State::base`.
-  int pe;           ///< The PE that is to write there, if known.
+  int slot;         ///< Of the PE that is to write there, if known.
 
   /// Never 0.
-  ISOMEM_FN uint64_t pack() const { return offset << 20 | static_cast<uint32_t>(pe + 2); }
+  ISOMEM_FN uint64_t pack() const { return offset << 20 | static_cast<uint32_t>(slot + 2); }
   ISOMEM_FN static Stall unpack(uint64_t word) {
     return {word >> 20, static_cast<int>(word & 0xfffff) - 2};
   }
@@ -60,16 +68,44 @@ struct Tuning {
   bool in_rank_order;
 };
 
+namespace queue {
+struct Cursors;
+}
+
+/// The way to the proxy. All zeros in a job that has none.
+struct Queues {
+  char* memory;
+  queue::Cursors* cursors;
+  uint32_t depth;  ///< A power of two.
+  uint16_t most_bytes_by_words;
+  bool has_all_atomics;  ///< Even those on mapped PEs.
+};
+
 /// Written once per init. Whatever changes later is behind a pointer.
 ///
-/// Every PE's symmetric memory lies `stride` bytes after its predecessor's in one address range.
+/// The PEs that map each other are an island. Their memory lies in slots `stride` bytes apart in
+/// one address range, in the order of their numbers.
 struct State {
+  /// So far from any slot that an access faults.
+  static constexpr int unmapped = -(1 << 16);
+
   int my_pe;
   int n_pes;
   ptrdiff_t stride;
   char* base;  ///< This PE's symmetric memory: the teams' scratch, then the heap.
   Mailbox* mailbox;
   Tuning tuning;
+  int my_slot;
+  int first_mapped;
+  uint32_t mapped_in_a_row;  ///< From the first on. They need no look-up.
+  const int* slots;          ///< By PE.
+  Queues queues;
+
+  ISOMEM_FN bool is_networked() const { return has_network && queues.memory != nullptr; }
+  ISOMEM_FN int slot_of(int pe) const {
+    const int slot = pe - first_mapped;
+    return __builtin_expect(static_cast<uint32_t>(slot) < mapped_in_a_row, 1) ? slot : slots[pe];
+  }
 };
 
 }  // namespace isomem::core

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "isomem/core/arch.h"
+#include "isomem/core/queue.h"
 #include "isomem/core/rma.h"
 #include "isomem/core/state.h"
 
 namespace isomem::core {
 
+inline constexpr int most_pes = 32768;
+/// Of one island.
 inline constexpr int most_members = 1024;
 inline constexpr int most_teams = 4096;
 /// How many collectives can run on one team at once.
@@ -20,24 +23,30 @@ struct alignas(128) ChannelMemory {
   uint64_t inbox[2][inbox_packets];
 };
 
-/// A team's symmetric scratch. All zeros, but for `members`, is its initial state.
+/// A team's symmetric scratch. All zeros, but for the two lists, is its initial state.
 struct TeamMemory {
   ChannelMemory channel[channels];
   uint32_t stream_flags[2][most_members];  ///< For collectives that use no SM.
-  int members[most_members];
+  int slots[most_members];
+  uint16_t pes[most_pes];
 };
 
 /// A team's scratch lies at `State::base + handle * team_bytes`.
 inline constexpr size_t team_bytes = size_t{2} << 20;
 static_assert(sizeof(TeamMemory) <= team_bytes);
 
-/// Member m is PE `start + m * stride`, or is listed in the scratch if the stride is 0. A size of 0
-/// marks a handle that this PE has no team for.
+/// Member m has the number `start + m * stride`, or is listed in the scratch if the stride is 0. A
+/// size of 0 marks a handle that this PE has no team for.
 struct alignas(16) Membership {
   int size;
   int rank;
   int start;
   int stride;
+
+  template <class Number>
+  ISOMEM_FN int number_of(int member, const Number* list) const {
+    return stride != 0 ? start + member * stride : list[member];
+  }
 };
 
 /// The first `bytes` of `State::base` have a multicast alias, `distance` bytes further on.
@@ -50,28 +59,38 @@ struct alignas(16) Multicast {
 struct TeamTable {
   static constexpr size_t offset = 4 * team_bytes;
 
-  Membership membership[most_teams];
+  Membership membership[most_teams];  ///< All the members, by PE.
+  /// Those of this island, by slot. If there are others, the size is negated.
+  Membership mapped[most_teams];
+  int workers[most_teams];
   Multicast multicast[most_teams];
+  int slots[most_pes];
+  queue::Cursors cursors;
 };
 
 ISOMEM_FN TeamTable* team_table(const State& state) {
   return reinterpret_cast<TeamTable*>(state.base + TeamTable::offset);
 }
 
-/// One channel of a team.
-struct Team : Membership {
-  int handle;
-  TeamMemory* memory;
-  ChannelMemory* channel;
+ISOMEM_FN TeamMemory* team_memory(const State& state, int handle) {
+  return reinterpret_cast<TeamMemory*>(state.base + handle * team_bytes);
+}
 
-  ISOMEM_FN int pe(int member) const {
-    return stride != 0 ? start + member * stride : memory->members[member];
-  }
+ISOMEM_FN Membership read_membership(const Membership* table, int handle) {
+  if (handle < 0 || handle >= most_teams) return {};
+  return bit_cast<Membership>(arch::load<Vector>(table + handle));
+}
 
-  /// The member `distance` places after this one, going round.
-  ISOMEM_FN int after(int distance) const {
-    return rank + distance < size ? rank + distance : rank + distance - size;
-  }
+/// A whole team, for questions about it. Its size is 0 if there is none.
+struct Roster : Membership {
+  const uint16_t* list;
+
+  ISOMEM_FN Roster(const State& state, int handle)
+      : Membership(handle == 0 ? Membership{state.n_pes, state.my_pe, 0, 1}
+                               : read_membership(team_table(state)->membership, handle)),
+        list(team_memory(state, handle)->pes) {}
+
+  ISOMEM_FN int pe(int member) const { return number_of(member, list); }
 
   /// -1 if the PE is not a member.
   ISOMEM_FN int member(int of_pe) const {
@@ -81,28 +100,48 @@ struct Team : Membership {
     }
     return -1;
   }
+};
+
+/// One channel of a team's members on this island.
+struct Team : Membership {
+  int handle;
+  int workers;  ///< 0 if they are the whole team. Otherwise the fewest that any island has.
+  TeamMemory* memory;
+  ChannelMemory* channel;
+
+  ISOMEM_FN bool spans_islands() const { return has_network && workers != 0; }
+  ISOMEM_FN int slot(int member) const { return number_of(member, memory->slots); }
+
+  /// The member `distance` places after this one, going round.
+  ISOMEM_FN int after(int distance) const {
+    return rank + distance < size ? rank + distance : rank + distance - size;
+  }
 
   ISOMEM_FN Team on_channel(int index) const {
-    return {*this, handle, memory, memory->channel + index};
+    return {*this, handle, workers, memory, memory->channel + index};
   }
 };
 
-ISOMEM_FN Team make_team(const State& state, int handle, const Membership& membership) {
-  auto* const memory = reinterpret_cast<TeamMemory*>(state.base + handle * team_bytes);
-  return {membership, handle, memory, memory->channel};
+ISOMEM_FN Team make_team(const State& state, int handle, const Membership& mapped,
+                         int workers = 0) {
+  TeamMemory* const memory = team_memory(state, handle);
+  return {mapped, handle, workers, memory, memory->channel};
 }
 
-ISOMEM_FN Team world(const State& state) {
-  return make_team(state, 0, {state.n_pes, state.my_pe, 0, 1});
-}
-
-/// Channel 0 of the team. Its size is 0 if there is none.
+/// Channel 0 of the team. Its size is 0 if there is none, and negative if it needs the network that
+/// this unit leaves out.
 ISOMEM_FN Team find_team(const State& state, int handle) {
-  if (handle == 0) return world(state);
-  if (handle < 0 || handle >= most_teams) return {};
-  return make_team(
-      state, handle,
-      bit_cast<Membership>(arch::load<Vector>(team_table(state)->membership + handle)));
+  if (handle == 0 && state.mapped_in_a_row == static_cast<uint32_t>(state.n_pes))
+    return make_team(state, 0, {state.n_pes, state.my_pe, 0, 1});
+  Membership mapped = read_membership(team_table(state)->mapped, handle);
+  if constexpr (has_network) {
+    if (mapped.size < 0) {
+      mapped.size = -mapped.size;
+      return make_team(state, handle, mapped,
+                       arch::load<uint32_t>(team_table(state)->workers + handle));
+    }
+  }
+  return make_team(state, handle, mapped);
 }
 
 /// The address through which `bytes` at `local` are every member's at once, or null.

@@ -19,6 +19,8 @@ void require_alone() {
         "--mpi=pmix",
         tasks);
   }
+  if (is_set("PMI_PORT"))
+    fail("the launcher offers PMI only at a port; start it without -pmi-port");
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
     if (const int size = number_in(variable, 1); size > 1) {
       fail(
@@ -52,7 +54,7 @@ std::unique_ptr<Channel> open_channel(Launcher launcher, const Origin& origin,
   if (launcher == Launcher::pmix) return open_pmix();
   if (launcher == Launcher::shmem) return open_shmem();
   if (launcher == Launcher::pmi2) return open_pmi2(options.patience);
-  return open_mpi(origin.communicator);
+  return open_mpi(origin.communicator, options.patience);
 }
 
 /// The default interface stands in for a wrong one, so that the others can be told.
@@ -86,9 +88,11 @@ Admission admit_from(Launcher launcher, const Origin& origin, const Options& opt
     admission.invitation = {UniqueId::from_hex(text_in(id_variable)), number_in(rank_variable, -1),
                             number_in(size_variable, 0)};
   } else if (launcher == Launcher::torchrun) {
-    admission.invitation = invitation_from_torchrun(options.interface, options.port);
+    admission = admit_by_torchrun(options);
   } else if (launcher != Launcher::none) {
     invite_through(open_channel(launcher, origin, options), options, admission);
+    if (launcher == Launcher::mpi && mpi_world_size() == 1 && detect_pmi({}) == Launcher::none)
+      require_alone();
   }
 
   const auto& [id, rank, size, _] = admission.invitation;
@@ -117,11 +121,20 @@ Launcher detect_launcher(const Options& options) {
   if (is_set(id_variable)) return Launcher::isomem_run;
   const Launcher chosen = options.plugin != Launcher::unknown ? options.plugin : options.bootstrap;
   if (chosen == Launcher::mpi || chosen == Launcher::shmem) return chosen;
-  if (has_torchrun_variables()) return Launcher::torchrun;
-  const Launcher found = detect_pmi(chosen != Launcher::unknown ? chosen : options.pmi);
-  // A running MPI has the same ranks. It owns a PMI-2 connection, and may know a launcher that we
-  // do not.
-  if (found != Launcher::pmix && mpi_has_started()) return Launcher::mpi;
+  const Launcher wanted = chosen != Launcher::unknown ? chosen : options.pmi;
+  const Launcher found = detect_pmi(wanted);
+  if (has_torchrun_variables()) {
+    // If PMI has started as many processes, the variables are a script's and may be the same in
+    // all.
+    const int tasks = number_in("OMPI_COMM_WORLD_SIZE",
+                                number_in("PMI_SIZE", number_in("SLURM_STEP_NUM_TASKS", 0)));
+    if (found == Launcher::none ||
+        (wanted == Launcher::unknown && tasks != number_in("WORLD_SIZE", 0)))
+      return Launcher::torchrun;
+  }
+  // A running MPI has the same ranks. It owns the connection, or knows a launcher that we do not.
+  if (const int ranks = mpi_world_size(); ranks > 1 || (ranks == 1 && found == Launcher::pmi2))
+    return Launcher::mpi;
   if (found == Launcher::none) require_alone();
   return found;
 }
@@ -133,9 +146,6 @@ Admission admit(const Origin& origin, const Options& options) {
   if (known) return *known;
   const Launcher launcher = detect_launcher(options);
   Admission admission = admit_from(launcher, origin, options);
-  const bool may_be_stranded = launcher == Launcher::mpi || launcher == Launcher::shmem;
-  if (may_be_stranded && admission.invitation.size == 1 && detect_pmi({}) == Launcher::none)
-    require_alone();
   if (session != nullptr) known = {admission.invitation, admission.group, admission.door};
   return admission;
 }
@@ -150,9 +160,8 @@ bool Admission::answers(const Origin& origin) const {
   if (origin.launcher == Launcher::unique_id)
     return origin.invitation.id == invitation.id &&
            has_place(origin.invitation.rank, origin.invitation.size);
-  const auto asked = open_channel(origin.launcher, origin, {});
-  return has_place(asked->rank, asked->size) &&
-         (group == 0 || asked->group() == 0 || group == asked->group());
+  const auto asked = open_channel(origin.launcher, origin, {.patience = std::chrono::minutes(5)});
+  return has_place(asked->rank, asked->size) && group == asked->group();
 }
 
 }  // namespace isomem::bootstrap

@@ -39,6 +39,7 @@ struct Admission {
   Address door = Address::loopback();
   /// This PE cannot go on, but can still join the job and tell the others why.
   std::exception_ptr failure{};
+  std::shared_ptr<Rendezvous> rendezvous{};  ///< One that serves only until the job has started.
 
   /// Whether an init call from `origin` means this same job. Not collective.
   bool answers(const Origin& origin) const;

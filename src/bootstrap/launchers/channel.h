@@ -12,7 +12,7 @@ class Channel {
   /// Everyone returns what rank 0 passed.
   virtual UniqueId broadcast(const UniqueId& id, std::chrono::milliseconds patience) = 0;
 
-  /// Tells apart two sets of processes of the same size, or is 0 if it cannot.
+  /// Tells apart two sets of processes of the same size, and is 0 for all that were launched.
   virtual size_t group() const { return 0; }
 
   /// Whether it is a connection to the launcher, which its destructor closes.
@@ -25,10 +25,12 @@ class Channel {
 std::unique_ptr<Channel> open_pmi2(std::chrono::milliseconds patience);
 std::unique_ptr<Channel> open_pmix();
 /// These use the library that the program has loaded. For null, the communicator is the world.
-std::unique_ptr<Channel> open_mpi(const void* communicator);
+std::unique_ptr<Channel> open_mpi(const void* communicator, std::chrono::milliseconds patience);
 std::unique_ptr<Channel> open_shmem();
 
 bool mpi_has_started();
+/// 0 unless MPI is running.
+int mpi_world_size();
 
 /// A process that fails should neither wait for the others nor tell its launcher that all is well.
 void at_clean_exit(void (*finalize)());

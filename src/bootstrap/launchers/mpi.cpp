@@ -78,7 +78,9 @@ class Mpi final : public Channel {
     call_mpi("MPI_Group_translate_ranks", own, size, ranks.data(), all, in_world.data());
     call_mpi("MPI_Group_free", &own);
     call_mpi("MPI_Group_free", &all);
-    return std::hash<std::string>{}(in_world);
+    const bool is_world = size == mpi_world_size() &&
+                          std::memcmp(in_world.data(), ranks.data(), in_world.size()) == 0;
+    return is_world ? 0 : std::hash<std::string>{}(in_world);
   }
 
  private:
@@ -103,13 +105,14 @@ void load_mpi(std::initializer_list<const char*> files) {
       causes);
 }
 
-void start_mpi() {
+void start_mpi(std::chrono::milliseconds patience) {
   if (find_loaded("MPI_Init") == nullptr) {
     is_set("PMI_FD") ? load_mpi({"libmpi.so.12", "libmpich.so.12", "libmpi.so.40"})
                      : load_mpi({"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"});
   }
   if (mpi_says("MPI_Finalized")) fail("MPI has been finalized; call init before MPI_Finalize");
   if (mpi_says("MPI_Initialized")) return;
+  const auto guard = give_up_after(patience, "a rank of the MPI job");
   call_mpi("MPI_Init", nullptr, nullptr);
   at_clean_exit([] {
     if (!mpi_says("MPI_Finalized")) call("MPI_Finalize");
@@ -119,7 +122,6 @@ void start_mpi() {
 class Shmem final : public Channel {
  public:
   Shmem() {
-    call<void>("shmem_init");  // It does nothing if the program has called it.
     rank = call("shmem_my_pe");
     size = call("shmem_n_pes");
   }
@@ -140,8 +142,12 @@ class Shmem final : public Channel {
 
 bool mpi_has_started() { return find_loaded("MPI_Init") != nullptr && mpi_says("MPI_Initialized"); }
 
-std::unique_ptr<Channel> open_mpi(const void* communicator) {
-  start_mpi();
+int mpi_world_size() {
+  return mpi_has_started() && !mpi_says("MPI_Finalized") ? open_mpi(nullptr, {})->size : 0;
+}
+
+std::unique_ptr<Channel> open_mpi(const void* communicator, std::chrono::milliseconds patience) {
+  start_mpi(patience);
   if (void* const world = find_loaded("ompi_mpi_comm_world"))
     return std::make_unique<Mpi<void*>>(communicator, world, find_loaded("ompi_mpi_byte"));
   // Intel's, Cray's and MVAPICH keep MPICH's ABI, of which this function is a part.

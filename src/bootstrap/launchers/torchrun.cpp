@@ -3,6 +3,7 @@
 #include <random>
 
 #include "bootstrap/launchers/environment.h"
+#include "common/log.h"
 
 namespace isomem::bootstrap {
 namespace {
@@ -17,14 +18,16 @@ uint16_t port_beside(int master_port) {
 }  // namespace
 
 bool has_torchrun_variables() {
-  return std::ranges::all_of(
-      std::array{"RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"}, is_set);
+  return std::ranges::all_of(std::array{"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"},
+                             is_set);
 }
 
-Invitation invitation_from_torchrun(const InterfaceWish& wish, uint16_t port) {
-  Invitation invitation{{}, number_in("RANK", -1), number_in("WORLD_SIZE", 0), true};
-  if (invitation.size <= 1) return invitation;
+Admission admit_by_torchrun(const Options& options) {
+  Admission admission{{{}, number_in("RANK", -1), number_in("WORLD_SIZE", 0), true}};
+  Invitation& invitation = admission.invitation;
+  if (invitation.size <= 1) return admission;
 
+  const InterfaceWish& wish = options.interface;
   const int master_port = number_in("MASTER_PORT", 0);
   const std::string job =
       fmt::format("{} {} {}", text_in(torchrun_variable), master_port, invitation.size);
@@ -42,7 +45,7 @@ Invitation invitation_from_torchrun(const InterfaceWish& wish, uint16_t port) {
     listening = id.rendezvous =
         Address::on_this_node(fmt::format("isomem-{:x}-{:x}", geteuid(), random()));
   } else {
-    if (port == 0) port = port_beside(master_port);
+    const uint16_t port = options.port != 0 ? options.port : port_beside(master_port);
     const std::string host = text_in("MASTER_ADDR");
     Address master = Address::of_host(host, wish.family);
     // Many a node takes its own name for a loopback address, at which the others could not call
@@ -54,12 +57,20 @@ Invitation invitation_from_torchrun(const InterfaceWish& wish, uint16_t port) {
     listening =
         master.is_local() ? id.rendezvous : Address::everywhere(master.family()).with_port(port);
   }
+  if (invitation.rank != 0) return admission;
+  if (const std::string run = text_in(torchrun_variable);
+      !listening.is_local() && (run.empty() || run == "none")) {
+    say("while this job starts, whoever reaches {} can join it, as they can PyTorch's store; give "
+        "torchrun a random --rdzv-id",
+        id.rendezvous.to_string());
+  }
   try {
-    if (invitation.rank == 0) own_rendezvous(listening, id.rendezvous_secret);
+    admission.rendezvous = std::make_shared<Rendezvous>(listening, id.rendezvous_secret);
+    admission.rendezvous->start();
   } catch (const Error& error) {
     fail("{}; give torchrun another port, or name a free one in ISOMEM_PORT", error.what());
   }
-  return invitation;
+  return admission;
 }
 
 }  // namespace isomem::bootstrap

@@ -2,8 +2,7 @@
 // versions, so every PE works out the same ID from the variables, and PE 0 serves it.
 #pragma once
 
-#include "bootstrap/interface.h"
-#include "bootstrap/rendezvous.h"
+#include "bootstrap/launchers/admission.h"
 
 namespace isomem::bootstrap {
 
@@ -12,7 +11,6 @@ inline constexpr const char* torchrun_variable = "TORCHELASTIC_RUN_ID";
 
 bool has_torchrun_variables();
 
-/// `port` is for a job of several nodes. With 0, it follows from MASTER_PORT.
-Invitation invitation_from_torchrun(const InterfaceWish& wish, uint16_t port);
+Admission admit_by_torchrun(const Options& options);
 
 }  // namespace isomem::bootstrap

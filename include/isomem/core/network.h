@@ -1,0 +1,114 @@
+// One-sided operations on a PE that cannot be mapped, as requests to the proxy.
+#pragma once
+
+#include "isomem/core/queue.h"
+#include "isomem/core/rma.h"
+
+namespace isomem::core::network {
+
+using queue::Request;
+using queue::Verb;
+
+ISOMEM_FN Request on_word(const State& state, Verb verb, const void* address, uint32_t bytes,
+                          int pe, uint64_t value = 0) {
+  Request request = queue::request(verb, pe, static_cast<const char*>(address) - state.base, value);
+  request.header.bytes = bytes;
+  return request;
+}
+
+template <class T>
+ISOMEM_FN Request atomic(const State& state, Amo op, T* dest, T value, T expected, int pe) {
+  using W = Word<sizeof(T)>;
+  Request request = on_word(state, Verb::atomic, dest, sizeof(T), pe, bit_cast<W>(value));
+  request.c = bit_cast<W>(expected);
+  request.header.op = static_cast<uint64_t>(op);
+  request.header.type = queue::type_code<T>;
+  return request;
+}
+
+ISOMEM_FN void post_signal(const State& state, const Signal& signal, int pe) {
+  Request request = atomic<uint64_t>(state, Amo::add, signal.address, signal.value, 0, pe);
+  if (!signal.add) request.header.verb = static_cast<uint64_t>(Verb::store);
+  request.header.is_signal = 1;
+  queue::post(state, request);
+}
+
+/// A put or a get.
+struct Transfer {
+  bool is_put;
+  char* remote;
+  char* local;
+  size_t bytes;
+  int pe;
+
+  /// The proxy cannot reach shared or stack memory, and is slow to fetch a few bytes.
+  ISOMEM_FN bool goes_by_words(const State& state) const {
+    return !arch::is_global(local) || (is_put && bytes <= state.queues.most_bytes_by_words);
+  }
+};
+
+/// The caller moves every `step`th word from `first` on, through the queue itself.
+ISOMEM_FN void move_words(const State& state, const Transfer& t, uint32_t first, uint32_t step) {
+  ISOMEM_NO_UNROLL
+  for (uint32_t at = 8 * first; at < t.bytes; at += 8 * step) {
+    const uint32_t bytes = t.bytes - at < 8 ? t.bytes - at : 8;
+    uint64_t word =
+        t.is_put ? 0 : queue::ask(state, on_word(state, Verb::load, t.remote + at, bytes, t.pe));
+    ISOMEM_NO_UNROLL
+    for (uint32_t i = 0; i < bytes; ++i) {
+      if (t.is_put) word |= uint64_t{arch::load<uint8_t>(t.local + at + i)} << 8 * i;
+      if (!t.is_put) arch::store(t.local + at + i, static_cast<uint8_t>(word >> 8 * i));
+    }
+    if (t.is_put) queue::post(state, on_word(state, Verb::store, t.remote + at, bytes, t.pe, word));
+  }
+}
+
+ISOMEM_FN uint32_t hand_over(const State& state, const Transfer& t, bool replies) {
+  Request request = queue::request(t.is_put ? Verb::put : Verb::get, t.pe, t.remote - state.base,
+                                   reinterpret_cast<uintptr_t>(t.local), t.bytes);
+  request.header.replies = replies;
+  arch::fence_release();  // Pairs with the proxy's acquire, after which it touches the local side.
+  return queue::post(state, request);
+}
+
+/// `then` is a signal that follows a put, unless its address is null.
+template <class Group>
+ISOMEM_FN void transfer(const Group& group, const State& state, const Transfer& t, bool blocking,
+                        const Signal& then = {}) {
+  const bool by_words = t.bytes == 0 || t.goes_by_words(state);
+  group.sync();
+  if (by_words) {
+    move_words(state, t, group.rank(), group.size());
+    group.sync();
+  }
+  if (group.rank() == 0) {
+    const uint32_t index = by_words ? 0 : hand_over(state, t, blocking);
+    if (then.address != nullptr) post_signal(state, then, t.pe);
+    if (!by_words && blocking) queue::await_reply(state, index);
+  }
+  if (!by_words) group.sync();
+}
+
+/// `element` is the first, and the steps are in bytes.
+template <class Group>
+ISOMEM_FN void transfer_strided(const Group& group, const State& state, const Transfer& element,
+                                ptrdiff_t remote_step, ptrdiff_t local_step, size_t count) {
+  const bool by_words = element.goes_by_words(state);
+  group.sync();
+  ISOMEM_NO_UNROLL
+  for (size_t i = group.rank(); i < count; i += group.size()) {
+    Transfer t = element;
+    t.remote += static_cast<ptrdiff_t>(i) * remote_step;
+    t.local += static_cast<ptrdiff_t>(i) * local_step;
+    by_words ? move_words(state, t, 0, 1) : static_cast<void>(hand_over(state, t, false));
+  }
+  group.sync();
+  if (by_words) return;
+  if (group.rank() == 0) {
+    queue::drain(state);
+    fence();
+  }
+  group.sync();
+}
+
+}  // namespace isomem::core::network

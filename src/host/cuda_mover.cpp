@@ -1,0 +1,134 @@
+#include "host/cuda_mover.h"
+
+#include <atomic>
+#include <cstring>
+
+namespace isomem::host {
+namespace {
+
+using transport::chunk_bytes;
+using transport::Parcel;
+
+class CudaMover final : public transport::Mover {
+ public:
+  CudaMover(Backend& backend, CUcontext context, CUdevice device)
+      : context_(context), pinned_(backend.pin(chunk_bytes + sizeof(uint64_t))) {
+    const InContext in(context_);
+    done() = 0;
+    stream_ = make_urgent_stream(0);
+    orders_nic_writes_ =
+        attribute_of(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
+        CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES;
+  }
+
+  ~CudaMover() override {
+    const InContext in(context_);
+    cudaStreamDestroy(stream_);
+  }
+
+  void bind_thread() override {
+    check(driver().cuCtxPushCurrent(context_), "give the proxy its GPU");
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;  // Another thread may be capturing.
+    cudaThreadExchangeStreamCaptureMode(&mode);
+  }
+
+  // The driver is never given pageable memory, for which it may wait behind the program's own
+  // copies.
+  void copy(void* dest, const void* source, size_t bytes) override {
+    const unsigned to = memory_type(dest);
+    const unsigned from = memory_type(source);
+    if (to != CU_MEMORYTYPE_DEVICE && from != CU_MEMORYTYPE_DEVICE) {
+      std::memcpy(dest, source, bytes);
+    } else if (to == pageable) {
+      std::memcpy(dest, fetch(source, bytes), bytes);
+    } else if (from == pageable) {
+      wait_for(bounced_);
+      queue_copy(dest, std::memcpy(pinned_.get(), source, bytes), bytes);
+      bounced_ = queued_;
+    } else {
+      queue_copy(dest, source, bytes);
+    }
+  }
+
+  void store(void* dest, uint64_t bits, size_t bytes) override {
+    if (bytes < 4) return copy(dest, &bits, bytes);
+    check(write_value(stream_, dest, bits, bytes), "store a word that a peer sent");
+    ++queued_;
+  }
+
+  Parcel read(const void* source, size_t bytes) override {
+    const auto [parcel, room] = Parcel::make(bytes);
+    copy(room, source, bytes);
+    return parcel;
+  }
+
+  void modify(void* word, size_t bytes, const std::function<void(void*)>& update) override {
+    uint64_t bits = 0;
+    std::memcpy(&bits, fetch(word, bytes), bytes);
+    const uint64_t before = bits;
+    update(&bits);
+    // A compare-and-swap that fails must not undo a store that releases the lock meanwhile.
+    if (bits != before) store(word, bits, bytes);
+  }
+
+  void expect_nic_writes() override { flushes_ = !orders_nic_writes_; }
+  void flush_nic() override {
+    if (!flushes_) return;
+    check(driver().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
+                                              CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES),
+          "flush the NIC's writes");
+  }
+
+  uint64_t mark() const override { return queued_; }
+
+  // The stream says how far it is through host memory, so a poll makes no CUDA call.
+  bool has_done(uint64_t mark) override {
+    if (mark > reported_)
+      check(write_value(stream_, &done(), reported_ = queued_, 8), "follow the proxy's copies");
+    return std::atomic_ref(done()).load(std::memory_order_acquire) >= mark;
+  }
+
+ private:
+  static constexpr unsigned pageable = 0;
+
+  uint64_t& done() { return *reinterpret_cast<uint64_t*>(pinned_.get() + chunk_bytes); }
+
+  void queue_copy(void* dest, const void* source, size_t bytes) {
+    check(driver().cuMemcpyAsync(on_gpu(dest), on_gpu(source), bytes, stream_),
+          "copy for the network");
+    ++queued_;
+  }
+
+  const char* fetch(const void* source, size_t bytes) {
+    queue_copy(pinned_.get(), source, bytes);
+    wait_for(queued_);
+    return pinned_.get();
+  }
+
+  void wait_for(uint64_t mark) {
+    for (uint32_t polls = 1; !has_done(mark); ++polls) {
+      if (polls % (1 << 20) != 0) continue;
+      if (const cudaError_t error = cudaStreamQuery(stream_); error != cudaErrorNotReady)
+        check(error, "copy for the network");
+    }
+  }
+
+  CUcontext context_;
+  std::shared_ptr<char>
+      pinned_;  ///< A chunk to bounce through, and then the count of what is done.
+  cudaStream_t stream_ = nullptr;
+  uint64_t queued_ = 0;
+  uint64_t reported_ = 0;
+  uint64_t bounced_ = 0;
+  bool orders_nic_writes_ = false;
+  bool flushes_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<transport::Mover> make_cuda_mover(Backend& backend, CUcontext context,
+                                                  CUdevice device) {
+  return std::make_unique<CudaMover>(backend, context, device);
+}
+
+}  // namespace isomem::host

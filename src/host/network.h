@@ -1,0 +1,75 @@
+// All that a job adds when some of its PEs cannot map each other: a transport, queues and a proxy.
+#pragma once
+
+#include "host/layout.h"
+#include "host/reach.h"
+#include "transport/proxy.h"
+
+namespace isomem::host {
+
+class Network {
+ public:
+  /// Ends the job.
+  using Fail = std::function<void(const std::string& cause)>;
+
+  /// Collective. It opens the transport. `interface` is the one through which the PEs met.
+  Network(bootstrap::Control& control, Backend& backend, const Reach& reach,
+          const Settings& settings, const std::string& interface);
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+  ~Network();
+
+  /// Collective. Gives both states their queues, and starts the proxy.
+  void start(core::State& state, core::State& host_state, Fail fail);
+
+  /// For users: the transport, and whether it is staged.
+  std::string description() const;
+  bool is_direct() const { return is_direct_; }
+  std::jthread& thread() { return proxy_->thread(); }
+
+  /// Collective. Lets the other PEs at a piece of symmetric memory.
+  void expose(char* start, size_t bytes);
+  /// A buffer that is only ever the local side. It is staged if the NIC cannot take it.
+  void add_local(void* start, size_t bytes);
+  void remove(const void* start);
+
+  void set_team(int handle, std::shared_ptr<const Layout> layout);
+
+  /// Completes what kernels have posted, without waiting for any.
+  void drain_kernels();
+  /// From now on peers may close their connections.
+  void expect_leaving() { leaving_ = true; }
+  void stop();
+
+ private:
+  void open(const Settings& settings, const std::string& interface);
+  std::string pin(void* start, size_t bytes, bool on_gpu);
+  std::unique_lock<std::mutex> pause();
+  void share_region(char* start, size_t bytes);
+  void check_nic();
+  void give_up_nic(const SharedError& error);
+  core::Queues make_queues(core::queue::Cursors* cursors);
+
+  bootstrap::Control& control_;
+  Backend& backend_;
+  const Reach& reach_;
+  uint32_t depth_;
+  bool has_nic_ = false;
+  bool is_direct_ = false;  ///< The NIC reads and writes the heap itself.
+
+  std::atomic<bool> leaving_ = false;
+  core::State state_{};  ///< The host's.
+  core::queue::Cursors* kernels_cursors_ = nullptr;
+
+  std::unique_ptr<core::queue::Cursors> host_cursors_ = std::make_unique<core::queue::Cursors>();
+  std::vector<std::shared_ptr<char>> pinned_;
+  std::unique_ptr<transport::Mover> mover_;
+  std::optional<transport::Endpoint> endpoint_;
+  std::optional<transport::Wire> wire_;
+  std::optional<transport::Mail> mail_;
+  std::optional<transport::Remote> remote_;
+  std::map<int, std::shared_ptr<const Layout>> layouts_;
+  std::optional<transport::Proxy> proxy_;
+};
+
+}  // namespace isomem::host
