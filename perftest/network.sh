@@ -11,7 +11,7 @@ for transport in ucx libfabric; do
   export NVSHMEM_REMOTE_TRANSPORT=$transport
   "$bin/bare-transport" $transport
   job "CPU backend" -n 2 --cpu "$bin/perftest" --suite "$suites/network-host.txt"
-  job "CPU backend, 4 PEs" -n 4 --cpu "$bin/perftest" --scope host --bytes 64,32M allreduce
+  job "CPU backend, 4 PEs" -n 4 --cpu "$bin/perftest" allreduce --scope host --bytes 64,32M
   [ "${2:-}" = --cpu ] || job GPU -n 2 "$bin/perftest" --suite "$suites/network-kernel.txt"
 done
 if [ -x "$bin/mpi-allreduce" ]; then

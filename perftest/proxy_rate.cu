@@ -27,6 +27,7 @@ int main() {
   post<<<blocks, threads>>>(words, rounds);
   const cudaError_t error = cudaDeviceSynchronize();
   const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
-  printf("%.1f million requests a second\n", blocks * threads * rounds / time.count());
+  if (error == cudaSuccess)
+    printf("%.1f million requests a second\n", blocks * threads * rounds / time.count());
   nvshmem_global_exit(error);
 }

@@ -60,6 +60,13 @@ class Call : public c::Identity {
   }
   uint64_t signal_fetch(const uint64_t* address) const { return g(address, my_pe()); }
 
+  template <class T>
+  T atomic_fetch(const T* source, int pe) const {
+    using W = core::Word<sizeof(T)>;
+    if (!runtime().device().network) return g(source, pe);
+    return from_bits<T>(
+        fetch<core::Amo::bit_or>(reinterpret_cast<W*>(const_cast<T*>(source)), W{0}, pe));
+  }
   template <core::Amo op, class T>
   void update(T* dest, T value, int pe) const {
     atomic({op, device::Type::of<T>(), pe, dest, bits_of(value)}, false);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "transport/endpoint.h"
+#include "transport/envelope.h"
 #include "transport/mover.h"
 
 namespace isomem::transport {
@@ -52,13 +53,6 @@ class Wire {
   void hold(const Parcel& parcel) { held_.push_back({mover_.mark(), parcel}); }
 
  private:
-  struct Envelope {
-    int64_t from;
-    uint64_t number;   ///< From 1. A bare envelope has none.
-    uint64_t applied;  ///< How many of the receiver's messages the sender has carried out.
-    uint64_t wanted;   ///< The sender wants to hear of each up to this one.
-  };
-
   /// The context of an operation.
   struct Flight {
     isomem_operation_kind kind;

@@ -190,7 +190,9 @@ TEST_CASE("barriers between skewed PEs neither hang nor end early") {
     check_barriers(scope, in_kernel(scope) ? rounds_of(100000) : 2000);
 }
 
-TEST_CASE("nor do 100,000 on a stream", "[.marathon]") { check_barriers(Scope::stream, 100000); }
+TEST_CASE("nor do 100,000 on a stream", "[.marathon][slow]") {
+  check_barriers(Scope::stream, 100000);
+}
 
 TEST_CASE("the last block to finish calls the barrier, a different one on each PE", "[gpu]") {
   const Symmetric<unsigned> finished(1);

@@ -13,7 +13,7 @@
 
 using namespace isomem::core;
 
-inline Team world(const State& state) { return find_team(state, 0); }
+inline Team world(const State& state) { return plain_world(state); }
 
 /// What the members of one group share.
 struct Crew {

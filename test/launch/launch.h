@@ -10,7 +10,7 @@ inline Outcome launch(const std::string& command) {
   REQUIRE(std::getenv("TEST_CLUSTER") != nullptr);
   Outcome outcome = shell(
       "export ISOMEM_BACKEND=cpu OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-      "OMPI_MCA_rmaps_base_oversubscribe=1; " +
+      "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl_tcp_if_exclude=lo,docker0; " +
       command);
   UNSCOPED_INFO(command << " printed:\n" << outcome.output);
   return outcome;

@@ -74,9 +74,10 @@ TEST_CASE("the innermost launcher counts") {
 TEST_CASE("under every launcher, a PE that never calls init is named") {
   const std::string launcher = GENERATE(pmi2, pmix, hydra, open_mpi, torchrun);
   if (launcher == torchrun && !has_torchrun()) return;
-  const int absent = GENERATE(0, 2);
-  const Outcome job =
-      launch(fmt::format("ISOMEM_INIT_TIMEOUT=1s {} scenario place {}", launcher, absent));
+  const int absent = GENERATE(0, 2);  // A launcher that kills a job may drop its last output.
+  const Outcome job = launch(fmt::format(
+      "rm -f log; ISOMEM_INIT_TIMEOUT=1s {} sh -c 'exec scenario place {} 2>>log' || ! cat log",
+      launcher, absent));
   CHECK(job.status != 0);
   CHECK(job.count(fmt::format("PE {} did not call init within 1 s", absent)) > 0);
 }

@@ -25,7 +25,7 @@ TEST_CASE("nodes may have unequal counts, and ranks may be dealt round") {
 
 TEST_CASE("the whole API works across nodes, by fabric handles and over each transport") {
   const std::string settings =
-      GENERATE(joined, std::string(), std::string("NVSHMEM_REMOTE_TRANSPORT=libfabric "));
+      GENERATE("ISOMEM_CLIQUE=rack ", "", "NVSHMEM_REMOTE_TRANSPORT=libfabric ");
   const Outcome job = launch(
       settings + "srun -n3 -m arbitrary -w a,b,a --mpi=pmi2 api-tests --abort '~[gpu]~[slow]'");
   CHECK(job.status == 0);
@@ -77,8 +77,9 @@ TEST_CASE("a wrong interface is an error on every PE, which lists the usable one
 }
 
 TEST_CASE("an interface that leads nowhere is named") {
-  const Outcome job =
-      launch("NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME=docker0 srun -N2 --mpi=pmi2 scenario place");
+  const Outcome job = launch(
+      "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME=docker0 ISOMEM_INIT_TIMEOUT=1s srun -K0 -N2 --mpi=pmi2 "
+      "scenario place");
   CHECK(job.count("PE 1: nvshmem_init: nobody answers to the unique ID at 172.17.0.1 port") == 1);
 }
 
@@ -105,8 +106,9 @@ TEST_CASE("a death, a mismatch and an early finalize are seen across nodes") {
        {"mismatch team", "but PE 3 is in nvshmem_finalize"},
        {"mismatch exit", "PE 1 has exited without nvshmem_finalize"},
        {"mismatch stream", "a collective waits for PE 1, which has called nvshmem_finalize"}}));
-  const Outcome job = launch(GENERATE(joined, std::string()) +
-                             "srun -K0 -n4 -m arbitrary -w a,b,a,b --mpi=pmi2 scenario " + program);
+  const std::string settings = GENERATE("ISOMEM_CLIQUE=rack ", "");
+  const Outcome job =
+      launch(settings + "srun -K0 -n4 -m arbitrary -w a,b,a,b --mpi=pmi2 scenario " + program);
   CHECK(job.count(cause) >= 3);
 }
 

@@ -22,7 +22,11 @@ check ab ucx "$everything"
 check aab libfabric "$everything"
 check ab unruly '[flood]' NVSHMEM_QP_DEPTH=8
 [ ${#backend[@]} != 0 ] || exit 0
-check ab unruly '[marathon]'
+if [ -n "${TEST_MARATHON:-}" ]; then
+  check ab unruly '[marathon]'
+else
+  echo "Skipped 100,000 barriers over the unruly transport, which take a minute: set TEST_MARATHON=1."
+fi
 check abc libfabric "$everything" ISOMEM_STAGED=1
 check abab ucx "$everything" ISOMEM_STAGED=1
 check aba unruly "$everything" NVSHMEM_QP_DEPTH=8

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "common/library.h"
+#include "transport/envelope.h"
 #include "transport/plugin.h"
 
 namespace isomem::transport {
@@ -86,7 +87,9 @@ class Unruly : public Identity {
     if (is_send && ++sends_ == failing_send_)
       completions_.fail(operation.context, operation.peer, "injected failure");
     else if (is_send && drops_)
-      completions_.succeed(operation.context);
+      drop(operation);
+    else if (drops_ && operation.kind == ISOMEM_RECEIVE)
+      receives_.push_back(operation);
     else if (drops_ || operation.kind == ISOMEM_RECEIVE)
       return inner_.post(self_, &operation) != 0;
     else
@@ -116,6 +119,16 @@ class Unruly : public Identity {
   }
 
  private:
+  /// The proxy sends only so far ahead, so this acknowledges in the peer's name.
+  void drop(const isomem_operation& send) {
+    completions_.succeed(send.context);
+    if (receives_.empty() || send.bytes < sizeof(Envelope)) return;
+    *static_cast<Envelope*>(receives_.back().local) = {
+        send.peer, 0, static_cast<Envelope*>(send.local)->number, 0};
+    completions_.succeed(receives_.back().context, sizeof(Envelope));
+    receives_.pop_back();
+  }
+
   /// Half are not delayed, and so overtake the rest.
   template <class T>
   void hold(std::vector<Held<T>>& held, const T& item) {
@@ -142,6 +155,7 @@ class Unruly : public Identity {
   uint64_t sends_ = 0;
   uint64_t polls_ = 0;
   Handles<Region> regions_;
+  std::vector<isomem_operation> receives_;
   std::vector<Held<isomem_operation>> operations_;
   std::vector<Held<isomem_completion>> finished_;
   Completions completions_;

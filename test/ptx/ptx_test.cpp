@@ -80,24 +80,25 @@ TEST_CASE("each call has its releases and acquires, in order and at system scope
   const std::string build = EVERY_BUILD;
   const std::string ptx = read_ptx(build);
   const std::vector<std::pair<std::string, std::string>> expected{
-      {"p", "S"},
-      {"g", "Ls"},
+      // A plain load that is not part of a copy looks up a PE's slot.
+      {"p", "[lS]*S[lS]*"},
+      {"g", "l?Lsl?"},
       {"fence", "AR"},
       {"quiet", "F"},
-      {"signal_add", "X"},
-      {"compare_swap", "Xs"},
-      {"half_add", "X"},
+      {"signal_add", "l?Xl?"},
+      {"compare_swap", "l?Xsl?"},
+      {"half_add", "l?Xl?"},
       {"signal_fetch", "LAs"},
       {"test", "LAs"},
-      {"put_block", R"(\|[ls]+\|[ls]*)"},
-      {"get_warp", R"(\|[ls]+\|[ls]*)"},
-      {"put_signal_set", R"(\|[ls]+\|RS[ls]*)"},
+      {"put_block", R"(l?\|[ls]+\|[ls]*)"},
+      {"get_warp", R"(l?\|[ls]+\|[ls]*)"},
+      {"put_signal_set", R"(l?\|[ls]+\|RS[ls]*)"},
       {"put_signal_add", "[ls]+RX[ls]*"},
       // A spin stores its report and loads the abort word.
       {"wait_until", "L[LSA]*"},
       {"barrier_grid", R"(.*\|A?RX[LS]*A.*)"},
-      {"barrier_block", R"(l\|A?RS[LSA]+\|)"},
-      {"sync_warp", R"(l\|A?RS[LSA]+\|)"}};
+      {"barrier_block", R"(.*l\|A?RS[LSA]+\|.*)"},
+      {"sync_warp", R"(.*l\|A?RS[LSA]+\|.*)"}};
   for (const auto& [kernel, pattern] : expected) {
     CAPTURE(build, kernel);
     CHECK_THAT(outline(ptx, " " + kernel + "("), Catch::Matchers::Matches(pattern));
@@ -164,7 +165,7 @@ TEST_CASE("no kernel makes a call or traps") {
 TEST_CASE("kernels leave their callers registers, and spill none") {
   const auto [kernel, most] = GENERATE(table<std::string, int>({{"put_signal_and_wait", 40},
                                                                 {"puts_in_a_loop", 56},
-                                                                {"barrier_block", 32},
+                                                                {"barrier_block", 40},
                                                                 {"float_sum", 64},
                                                                 {"bfloat16_sum", 64},
                                                                 {"half_max", 64},

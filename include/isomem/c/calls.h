@@ -98,7 +98,7 @@ ISOMEM_STREAM(void, signal_wait_until, (uint64_t* sig_addr, int cmp, uint64_t va
   ISOMEM_PLAIN(T, FETCH_X, (T* dest, T value, int pe), \
                fetch<isomem::core::Amo::op>(dest, value, pe))
 #define ISOMEM_EXTENDED_AMO(TN, T) \
-  ISOMEM_PLAIN(T, TN##_atomic_fetch, (const T* source, int pe), g(source, pe)) \
+  ISOMEM_PLAIN(T, TN##_atomic_fetch, (const T* source, int pe), atomic_fetch(source, pe)) \
   ISOMEM_AMO_PAIR(TN##_atomic_set, TN##_atomic_swap, T, swap)
 #define ISOMEM_STANDARD_AMO(TN, T) \
   ISOMEM_AMO_PAIR(TN##_atomic_add, TN##_atomic_fetch_add, T, add) \

@@ -94,6 +94,10 @@ class DeviceCall : public Identity {
   }
   ISOMEM_FN static uint64_t signal_fetch(const uint64_t* address) { return core::observe(address); }
 
+  template <class T>
+  ISOMEM_FN T atomic_fetch(const T* source, int pe) const {
+    return route::atomic_fetch(state_, source, pe);
+  }
   template <core::Amo op, class T>
   ISOMEM_FN T fetch(T* dest, T value, int pe, T expected = T{}) const {
     using C = CoreType<T>;
@@ -155,7 +159,11 @@ class DeviceCall : public Identity {
     route::drain(state_);
     core::quiet();
   }
-  ISOMEM_FN void barrier_all() const { barrier(NVSHMEM_TEAM_WORLD); }
+  ISOMEM_FN void barrier_all() const {
+    if (ISOMEM_RARELY(state_.queues.depth != 0))
+      return static_cast<void>(barrier(NVSHMEM_TEAM_WORLD));
+    or_exit(core::barrier(Group{}, state_, core::plain_world(state_)));
+  }
   ISOMEM_FN int barrier(Channel channel) const {
     return collect<void>(channel, {core::Kind::barrier});
   }

@@ -76,6 +76,9 @@ ISOMEM_FN To bit_cast(const From& from) {
   return to;
 }
 
+/// Keeps what follows out of the way of the fast path, on which every taken branch shows.
+#define ISOMEM_RARELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
+
 /// The read-modify-write operations.
 enum class Amo : uint8_t { add, bit_and, bit_or, bit_xor, swap, compare_swap };
 

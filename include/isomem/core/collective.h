@@ -42,12 +42,12 @@ template <class T, class Group>
                                             Algorithm algorithm) {
   if (c.kind == Kind::barrier) return complete_and_meet(group, state, team);
   if (c.bytes == 0) return true;
-  if (team.spans_islands()) algorithm = Algorithm::direct;
-  const bool by_packets =
-      algorithm <= Algorithm::two_shot_packets && c.bytes <= most_bytes_by_packets;
+  const bool by_packets = algorithm <= Algorithm::two_shot_packets &&
+                          c.bytes <= most_bytes_by_packets && team.workers == 0;
   const bool two_shots = algorithm == Algorithm::two_shot_packets;
   constexpr bool can_be_brief = Group::lanes != 1;
-  const bool brief = can_be_brief && algorithm == Algorithm::packets && is_brief(group, team, c);
+  const bool brief = can_be_brief && algorithm == Algorithm::packets && team.workers == 0 &&
+                     is_brief(group, team, c);
   if constexpr (is_same<T, void>) {
     if (brief) return move_by_packets<can_be_brief>(group, state, team, c, false);
     if (by_packets) return move_by_packets<false>(group, state, team, c, two_shots);

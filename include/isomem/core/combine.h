@@ -35,12 +35,12 @@ ISOMEM_FN void with_op(Op op, Visit visit) {
   } else if constexpr (is_floating<T>) {
     visit([op](Wide a, Wide b) { return (op == Op::max ? b > a : b < a) ? b : a; });
   } else if (op < Op::bit_and || op > Op::bit_xor) {
-    // Flipping the top bit turns the signed order into the unsigned one, and flipping all reverses
-    // it.
-    constexpr T top = T{1} << (8 * sizeof(T) - 1);
-    const T flip =
-        (op >= Op::signed_min ? top : 0) ^ (op == Op::max || op == Op::signed_max ? ~T{0} : 0);
-    visit([flip](T a, T b) { return (b ^ flip) < (a ^ flip) ? b : a; });
+    // Flipping the top bit turns the signed order into the unsigned one.
+    const T flip = op >= Op::signed_min ? T{1} << (8 * sizeof(T) - 1) : 0;
+    const bool greatest = op == Op::max || op == Op::signed_max;
+    visit([=](T a, T b) {
+      return (greatest ? (b ^ flip) > (a ^ flip) : (b ^ flip) < (a ^ flip)) ? b : a;
+    });
   } else {
     visit([op](T a, T b) { return op == Op::bit_and ? a & b : op == Op::bit_or ? a | b : a ^ b; });
   }

@@ -5,12 +5,12 @@
 
 namespace isomem::core::route {
 
-ISOMEM_FN bool is_remote(int slot) { return has_network && slot < 0; }
+ISOMEM_FN bool is_remote(int slot) { return has_network && ISOMEM_RARELY(slot < 0); }
 
 /// A processor's atomics are not atomic with the proxy's copies, so a job uses one kind or the
 /// other.
 ISOMEM_FN bool goes_to_owner(const State& state, int slot) {
-  return is_remote(slot) || (has_network && state.queues.has_all_atomics);
+  return is_remote(slot) || (has_network && ISOMEM_RARELY(state.queues.has_all_atomics));
 }
 
 /// Completes what is in the proxy's hands. The network keeps no order, so a fence needs this too.
@@ -20,7 +20,9 @@ ISOMEM_FN void drain(const State& state) {
 
 template <class T>
 ISOMEM_FN void p(const State& state, T* dest, T value, int pe) {
-  const int slot = state.slot_of(pe);
+  // With no look-up behind it, this store's address can be worked out before the caller's wait.
+  if (state.is_in_the_row(pe)) return core::p(state, dest, value, pe - state.first_mapped);
+  const int slot = state.slots[pe];
   if (!is_remote(slot)) return core::p(state, dest, value, slot);
   queue::post(state, network::on_word(state, queue::Verb::store, dest, sizeof(T), pe,
                                       bit_cast<Word<sizeof(T)>>(value)));
@@ -43,6 +45,16 @@ ISOMEM_FN T atomic(const State& state, T* dest, T value, T expected, int pe) {
   const int slot = state.slot_of(pe);
   if (!goes_to_owner(state, slot)) return core::atomic<op>(state, dest, value, expected, slot);
   return ask<T>(state, network::atomic(state, op, dest, value, expected, pe));
+}
+
+/// A `g` that also sees the caller's own earlier atomics.
+template <class T>
+ISOMEM_FN T atomic_fetch(const State& state, const T* source, int pe) {
+  using W = Word<sizeof(T)>;
+  const int slot = state.slot_of(pe);
+  if (!goes_to_owner(state, slot)) return core::g(state, source, slot);
+  return ask<T>(state, network::atomic<W>(state, Amo::bit_or,
+                                          reinterpret_cast<W*>(const_cast<T*>(source)), 0, 0, pe));
 }
 
 template <Amo op, class T>

@@ -101,10 +101,14 @@ struct State {
   const int* slots;          ///< By PE.
   Queues queues;
 
-  ISOMEM_FN bool is_networked() const { return has_network && queues.memory != nullptr; }
+  ISOMEM_FN bool is_networked() const { return has_network && ISOMEM_RARELY(queues.depth != 0); }
+  ISOMEM_FN bool is_in_the_row(int pe) const {
+    return !ISOMEM_RARELY(static_cast<uint32_t>(pe - first_mapped) >= mapped_in_a_row);
+  }
   ISOMEM_FN int slot_of(int pe) const {
-    const int slot = pe - first_mapped;
-    return __builtin_expect(static_cast<uint32_t>(slot) < mapped_in_a_row, 1) ? slot : slots[pe];
+    if (!is_in_the_row(pe)) return slots[pe];
+    if (pe - first_mapped < 0) __builtin_unreachable();  // So a test for `unmapped` is rare too.
+    return pe - first_mapped;
   }
 };
 

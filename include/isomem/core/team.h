@@ -109,7 +109,7 @@ struct Team : Membership {
   TeamMemory* memory;
   ChannelMemory* channel;
 
-  ISOMEM_FN bool spans_islands() const { return has_network && workers != 0; }
+  ISOMEM_FN bool spans_islands() const { return has_network && ISOMEM_RARELY(workers != 0); }
   ISOMEM_FN int slot(int member) const { return number_of(member, memory->slots); }
 
   /// The member `distance` places after this one, going round.
@@ -128,14 +128,18 @@ ISOMEM_FN Team make_team(const State& state, int handle, const Membership& mappe
   return {mapped, handle, workers, memory, memory->channel};
 }
 
+/// For a job with no proxy, whose PEs all map each other.
+ISOMEM_FN Team plain_world(const State& state) {
+  return make_team(state, 0, {state.n_pes, state.my_pe, 0, 1});
+}
+
 /// Channel 0 of the team. Its size is 0 if there is none, and negative if it needs the network that
 /// this unit leaves out.
 ISOMEM_FN Team find_team(const State& state, int handle) {
-  if (handle == 0 && state.mapped_in_a_row == static_cast<uint32_t>(state.n_pes))
-    return make_team(state, 0, {state.n_pes, state.my_pe, 0, 1});
+  if ((static_cast<uint32_t>(handle) | state.queues.depth) == 0) return plain_world(state);
   Membership mapped = read_membership(team_table(state)->mapped, handle);
   if constexpr (has_network) {
-    if (mapped.size < 0) {
+    if (ISOMEM_RARELY(mapped.size < 0)) {
       mapped.size = -mapped.size;
       return make_team(state, handle, mapped,
                        arch::load<uint32_t>(team_table(state)->workers + handle));
