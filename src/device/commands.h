@@ -177,8 +177,26 @@ template <class T>
 struct Collect : Plan {
   template <class Group>
   ISOMEM_FN void operator()(const Group& group, const State& state, int block) const {
-    static_cast<void>(core::run_collective<T>(group, state, team.on_channel(block),
+    core::Team channel = team.on_channel(block);
+    channel.workers = 0;  // So the way across islands, which costs registers, compiles away.
+    static_cast<void>(core::run_collective<T>(group, state, channel,
                                               collective.slice(block, slice_bytes), algorithm));
+  }
+};
+
+/// The same for a team that spans islands.
+struct CollectAcross : Plan {
+  template <class Group>
+  ISOMEM_FN void operator()(const Group& group, const State& state, int block) const {
+    const core::Team channel = team.on_channel(block);
+    const core::Collective mine = collective.slice(block, slice_bytes);
+    if (!channel.spans_islands()) __builtin_unreachable();
+    if (!mine.reduces())
+      return static_cast<void>(core::move_directly(group, state, channel, mine, false));
+    with_type(type, [&](auto element) {
+      static_cast<void>(
+          core::reduce_directly<decltype(element)>(group, state, channel, mine, false, false));
+    });
   }
 };
 
@@ -220,9 +238,9 @@ struct MulticastProbe {
 };
 
 #define ISOMEM_REDUCTION_OF(T) , Collect<T>
-using Command =
-    std::variant<StridedCopy, PutSignal, RemoteCopy, Drain, Atomic, WaitAll, Barrier, Batch,
-                 MulticastProbe, Collect<void> ISOMEM_ARITHMETIC_TYPES(ISOMEM_REDUCTION_OF)>;
+using Command = std::variant<StridedCopy, PutSignal, RemoteCopy, Drain, Atomic, WaitAll, Barrier,
+                             Batch, MulticastProbe, CollectAcross,
+                             Collect<void> ISOMEM_ARITHMETIC_TYPES(ISOMEM_REDUCTION_OF)>;
 #undef ISOMEM_REDUCTION_OF
 
 template <class C>

@@ -54,6 +54,8 @@ device::Plan plan(const Device& device, const Team& team, const core::Collective
 }
 
 void launch(const Device& device, const device::Plan& plan, Stream stream) {
+  if (plan.team.spans_islands())
+    return device.backend->run(device::CollectAcross{plan}, device.state, stream);
   if (!plan.collective.reduces())
     return device.backend->run(device::Collect<void>{plan}, device.state, stream);
   device::with_type(plan.type, [&]<class T>(T) {

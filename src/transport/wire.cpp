@@ -1,5 +1,6 @@
 #include "transport/wire.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <span>
@@ -155,7 +156,13 @@ bool Wire::receive(const std::function<void(int, const Parcel&)>& take) {
       free_transfers_.push_back(flight);
     }
   }
-  for (; !held_.empty() && mover_.has_done(held_.front().mark); held_.pop_front()) {
+  // Asking a GPU how far it is takes microseconds, which a few small messages can do without.
+  const auto is_awaited = [&](const Held& held) {
+    return held.parcel.bytes >= least_bulk ||
+           (held.peer >= 0 && peers_[held.peer].wants > peers_[held.peer].applied);
+  };
+  const bool is_pressing = held_.size() > receives / 3 || std::ranges::any_of(held_, is_awaited);
+  for (; is_pressing && !held_.empty() && mover_.has_done(held_.front().mark); held_.pop_front()) {
     const int from = held_.front().peer;
     if (from < 0) continue;
     ++peers_[from].applied;

@@ -70,7 +70,8 @@ munged --key-file "$PWD/munge.key" --socket "$PWD/munge" --pid-file "$PWD/munge.
   --seed-file "$PWD/munge.seed" --log-file "$PWD/munge.log"
 slurmctld -D &>>slurm.log &
 for node in a b; do on $node slurmd -D &>>slurm.log & done
-if ! timeout 15 sh -c 'until [ "$(sinfo -ho %t)" = idle ]; do sleep .1; done'; then
+# shellcheck disable=SC2016
+if ! timeout 30 sh -c 'until [ "$(sinfo -ho %t)" = idle ]; do sleep .1; done'; then
   echo "Slurm did not start:" && cat slurm.log && exit 1
 fi
 "$@"

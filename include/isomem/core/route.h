@@ -20,8 +20,10 @@ ISOMEM_FN void drain(const State& state) {
 
 template <class T>
 ISOMEM_FN void p(const State& state, T* dest, T value, int pe) {
-  // With no look-up behind it, this store's address can be worked out before the caller's wait.
-  if (state.is_in_the_row(pe)) return core::p(state, dest, value, pe - state.first_mapped);
+  // Asked twice, so that the usual store is predicated and does not wait behind a taken branch.
+  if (state.is_in_the_row(pe)) core::p(state, dest, value, pe - state.first_mapped);
+  arch::pin(pe);
+  if (state.is_in_the_row(pe)) return;
   const int slot = state.slots[pe];
   if (!is_remote(slot)) return core::p(state, dest, value, slot);
   queue::post(state, network::on_word(state, queue::Verb::store, dest, sizeof(T), pe,
