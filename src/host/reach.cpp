@@ -69,7 +69,7 @@ std::vector<int> proven_clique(Control& control, Backend& backend, const Setting
                       (backend.device() || !settings.clique.empty());
   std::string name = wanted ? backend.clique() : "";
   if (!name.empty()) name += "/" + settings.clique;
-  const std::vector<int> clique = clique_around(control, name);
+  std::vector<int> clique = clique_around(control, name);
   try {
     backend.memory().use_fabric(!clique.empty());
     control.all_or_none(control.everyone(), [&] {
