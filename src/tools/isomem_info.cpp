@@ -75,7 +75,10 @@ int main(int argc, char** argv) try {
   auto settings = host::Settings::defaults();
   Json paths;
   try {
-    if (is_in_a_job(settings) && (paths = tools::test_paths()).is_null()) return 0;
+    if (is_in_a_job(settings)) {
+      paths = tools::test_paths();
+      if (paths.is_null()) return 0;
+    }
   } catch (const SharedError& error) {
     if (speaking_pe != 0) return 0;  // A failing status would end PE 0 before it has reported.
     paths.push_back({{"name", "init"}, {"failed", error.what()}});
