@@ -77,15 +77,24 @@ TEST_CASE("a failure is thrown on every PE, and what it unwinds is freed") {
 }
 
 TEST_CASE("an exception of one PE alone makes no collective call as it unwinds") {
+  const bool after_failure = GENERATE(false, true);
   Buffer<char> buffer(100);
   void* const address = buffer.data();
+  const auto unwind = [&] {
+    const Buffer<char> moved = std::move(buffer);
+    throw std::logic_error("alone");
+  };
   if (me() != 0) {
     nvshmem_barrier_all();
     return;
   }
   try {
-    const Buffer<char> moved = std::move(buffer);
-    throw std::logic_error("alone");
+    try {
+      if (after_failure) throw Failure("caught");
+    } catch (const Failure&) {
+      unwind();
+    }
+    unwind();
   } catch (const std::logic_error&) {
     nvshmem_barrier_all();  // A free would have met the others' barrier, and ended the job.
   }

@@ -19,8 +19,11 @@ class Failure : public std::runtime_error {
   ~Failure() override { --alive; }
 
   /// Whether the stack unwinds for an exception that other PEs may not have. They would then not be
-  /// in the collective call that gives something back.
-  static bool unwinds_alone() { return std::uncaught_exceptions() > alive; }
+  /// in the collective call that gives something back. Within a handler, a failure that is alive
+  /// may be the one that was caught.
+  static bool unwinds_alone() {
+    return std::uncaught_exceptions() > (std::current_exception() ? 0 : alive.load());
+  }
 
  private:
   static inline std::atomic<int> alive = 0;
