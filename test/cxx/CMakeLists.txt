@@ -13,3 +13,6 @@ target_link_libraries(cxx-manual PRIVATE isomem)
 target_compile_definitions(cxx-manual PRIVATE ISOMEM_CHECKED)
 add_timed_test(cxx-manual isomem-run -n 3 --cpu $<TARGET_FILE:cxx-manual>)
 add_timed_test(cxx ${CMAKE_CURRENT_SOURCE_DIR}/jobs.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --cpu)
+
+add_nvshmem_program(release-3-5 release_3_5.cu LIBRARIES api_support)
+add_timed_test(release-3-5 isomem-run -n 2 --cpu $<TARGET_FILE:release-3-5>)

@@ -42,20 +42,18 @@ int make(Call call, const Tiles& tiles, const Operands& operands, const State& s
   using namespace nvshmemx;
   constexpr auto push = NVLS_ONE_SHOT_PUSH_NBI;
   const int next = (state.my_pe + 1) % state.n_pes;
-  if (call <= Call::broadcast_alone) tiles.call.barrier(whole);  // These are one-sided.
+  if (call <= Call::broadcast) tiles.call.barrier(whole);  // These are one-sided.
   int status = 0;
   switch (call) {
     case Call::put:
     case Call::get:
       status = tiles.transfer(operands, call == Call::put, next);
       break;
-    case Call::broadcast_alone:
-      if (state.my_pe == root) status = tiles.template push<push>(whole, operands);
-      break;
     case Call::broadcast:
+      if (state.my_pe == root) status = tiles.template push<push>(Kind::broadcast, whole, operands);
+      break;
     case Call::allgather:
-      status = tiles.template meet_and_push<push>(
-          call == Call::broadcast ? Kind::broadcast : Kind::fcollect, whole, operands, root);
+      status = tiles.template push<push>(Kind::fcollect, whole, operands);
       break;
     case Call::reduce_by_root:
       return tiles.template reduce<NVLS_TWO_SHOT_PUSH_NBI>(Op::sum, whole, operands, root);

@@ -20,12 +20,9 @@ constexpr auto pull = NVLS_ONE_SHOT_PULL_NBI;
           return tile_put##scope<S, S, B, PEER_PUSH_NBI>(from, to, start, end, next, 0);           \
         case Call::get:                                                                            \
           return tile_get##scope<S, S, B, PEER_PULL_NBI>(from, to, start, end, next, 0);           \
-        case Call::broadcast_alone:                                                                \
+        case Call::broadcast:                                                                      \
           if (nvshmem_team_my_pe(team) == g.root)                                                  \
             tile_broadcast##scope<S, S, B, push>(team, from, to, start, end, 0);                   \
-          return wait();                                                                           \
-        case Call::broadcast:                                                                      \
-          tile_broadcast##scope<S, S, B, push>(team, from, to, start, end, g.root, 0);             \
           return wait();                                                                           \
         case Call::allgather:                                                                      \
           tile_allgather##scope<S, S, B, push>(team, from, to, start, end, 0);                     \

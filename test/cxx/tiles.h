@@ -11,7 +11,6 @@
 enum class Call {
   put,
   get,
-  broadcast_alone,
   broadcast,
   allgather,
   reduce,

@@ -198,10 +198,12 @@ ISOMEM_QP_CONTIGUOUS(ISOMEM_QP_HOST_TOO, putmem, getmem, void, 1)
 ISOMEM_QP_HOST_TOO(void, signal_op,
                    (uint64_t* sig_addr, uint64_t value, int sig_op, int pe, nvshmemx_qp_handle_t qp),
                    on(qp, pe).call().signal(sig_addr, value, sig_op, pe))
-ISOMEM_QP_SIDES(ISOMEM_QP_HOST_TOO, fence, (int pe, const nvshmemx_qp_handle_t* qps, int count),
-                order(pe, qps, count, true))
-ISOMEM_QP_SIDES(ISOMEM_QP_HOST_TOO, quiet, (int pe, const nvshmemx_qp_handle_t* qps, int count),
-                order(pe, qps, count, false))
+// `NVSHMEMX_QP_ALL` may be given as the count, and is then the one handle.
+#define ISOMEM_QP_ORDER(X, is_fence) \
+  ISOMEM_QP_SIDES(ISOMEM_QP_HOST_TOO, X, (int pe, const nvshmemx_qp_handle_t* qps, int count), \
+                  order(pe, count == NVSHMEMX_QP_ALL ? &count : qps, count == NVSHMEMX_QP_ALL ? 1 : count, is_fence))
+ISOMEM_QP_ORDER(fence, true)
+ISOMEM_QP_ORDER(quiet, false)
 
 // Collectives that move data. Scatter and gather are Isomem's own, so even their plain forms have an x.
 #define ISOMEM_MOVE(kind, width, at_root) \

@@ -33,13 +33,13 @@ typedef enum { NVSHMEM_SIGNAL_SET = 9, NVSHMEM_SIGNAL_ADD = 10 } nvshmemx_signal
 // PyTorch documents these values for the same two operations, so both are accepted.
 enum { ISOMEM_TORCH_SIGNAL_SET = 0, ISOMEM_TORCH_SIGNAL_ADD = 5 };
 
-enum {
+typedef enum {
   NVSHMEM_THREAD_SINGLE,
   NVSHMEM_THREAD_FUNNELED,
   NVSHMEM_THREAD_SERIALIZED,
   NVSHMEM_THREAD_MULTIPLE,
   NVSHMEM_THREAD_TYPE_SENTINEL = 0x7fffffff
-};
+} nvshmemx_thread_support_t;
 
 enum flags {
   NVSHMEMX_INIT_THREAD_PES = 1,
@@ -77,7 +77,11 @@ typedef enum {
   NVSHMEMX_QP_ANY = 0x7fffffff,
   NVSHMEMX_QP_ALL = 0x7fffffff
 } nvshmemx_qp_handle_index_t;
-enum { NVSHMEMX_PE_ANY = -0x7fffffff - 1, NVSHMEMX_PE_ALL = 1 << 30 };
+typedef enum {
+  NVSHMEM_PE_INVALID = -1,
+  NVSHMEMX_PE_ANY = 1 << 15,
+  NVSHMEMX_PE_ALL = 1 << 15
+} nvshmem_pe_index_t;
 
 typedef int32_t nvshmem_team_t;
 typedef int32_t nvshmemx_team_t;
@@ -135,11 +139,12 @@ typedef struct {
 typedef struct {
   int version;
   nvshmemx_uniqueid_args_t uid_args;
-  int cuda_device_id;  // Not read: a PE takes the device that is current.
+  int cuda_device_id;  // Init makes this GPU current, unless it is negative.
   char content[92];
 } nvshmemx_init_args_t, nvshmemx_init_args_v1, nvshmemx_init_args_v2;
 #define NVSHMEMX_INIT_ARGS_INITIALIZER \
   {ISOMEM_STRUCT_VERSION(2, nvshmemx_init_args_t), NVSHMEMX_UNIQUEID_ARGS_INITIALIZER, -1, {0}}
+#define NVSHMEMX_INIT_ARGS_V2_INITIALIZER NVSHMEMX_INIT_ARGS_INITIALIZER
 
 typedef struct {
   int version;
@@ -154,4 +159,5 @@ typedef struct {
     (attr).version = ISOMEM_STRUCT_VERSION(2, nvshmemx_init_attr_t);                   \
     (attr).args.version = ISOMEM_STRUCT_VERSION(2, nvshmemx_init_args_t);              \
     (attr).args.uid_args.version = ISOMEM_STRUCT_VERSION(1, nvshmemx_uniqueid_args_t); \
+    (attr).args.cuda_device_id = -1;                                                   \
   } while (0)

@@ -101,7 +101,7 @@ struct Rules : Side {
   }
 
   ISOMEM_FN void order(int of_pe, const nvshmemx_qp_handle_t* handles, int count) {
-    if (of_pe != NVSHMEMX_PE_ALL && of_pe != NVSHMEMX_PE_ANY) pe(of_pe);
+    if (of_pe != NVSHMEMX_PE_ALL) pe(of_pe);
     local(Argument::queue_pairs, handles, count > 0 ? count * sizeof(*handles) : 0);
   }
 

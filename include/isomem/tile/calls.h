@@ -40,9 +40,8 @@ namespace nvshmemx {
 
 ISOMEM_TILE_CALL(tile_algo_t, tile_put, (ISOMEM_TILES, int pe, uint64_t flag), transfer(ISOMEM_OPERANDS, true, pe))
 ISOMEM_TILE_CALL(tile_algo_t, tile_get, (ISOMEM_TILES, int pe, uint64_t flag), transfer(ISOMEM_OPERANDS, false, pe))
-ISOMEM_TILE_ROOTLESS(tile_broadcast, template push<algorithm>(team, ISOMEM_OPERANDS))
-ISOMEM_TILE_ROOTED(tile_broadcast, template meet_and_push<algorithm>(Kind::broadcast, team, ISOMEM_OPERANDS, root))
-ISOMEM_TILE_ROOTLESS(tile_allgather, template meet_and_push<algorithm>(Kind::fcollect, team, ISOMEM_OPERANDS, 0))
+ISOMEM_TILE_ROOTLESS(tile_broadcast, template push<algorithm>(Kind::broadcast, team, ISOMEM_OPERANDS))
+ISOMEM_TILE_ROOTLESS(tile_allgather, template push<algorithm>(Kind::fcollect, team, ISOMEM_OPERANDS))
 ISOMEM_TILE_REDUCTIONS(sum)
 ISOMEM_TILE_REDUCTIONS(min)
 ISOMEM_TILE_REDUCTIONS(max)

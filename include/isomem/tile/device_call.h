@@ -18,6 +18,12 @@ struct Numbers {
   int64_t at[count == 0 ? 1 : count];
 };
 
+template <class Empty>
+ISOMEM_FN Numbers<0> numbers_in(const Empty& /*none*/) {
+  static_assert(__is_empty(Empty), "Give a tuple, or an empty type for no bounds.");
+  return {};
+}
+
 template <template <class...> class AnyTuple, class... Each>
 ISOMEM_FN Numbers<sizeof...(Each)> numbers_in([[maybe_unused]] const AnyTuple<Each...>& tuple) {
   static_assert(sizeof...(Each) <= 5, "A tile has at most five dimensions.");
@@ -119,30 +125,18 @@ struct DeviceCall {
     return NVSHMEMX_SUCCESS;
   }
 
-  /// A broadcast by this member alone, which is a put to each.
+  /// A put to every member. One member broadcasts alone, but all meet for an all-gather.
   template <Algorithm algorithm, class Operands>
-  ISOMEM_FN int push(int handle, const Operands& operands) const {
+  ISOMEM_FN int push(Kind kind, int handle, const Operands& operands) const {
     static_assert(algorithm == nvshmemx::NVLS_ONE_SHOT_PUSH_NBI, "Give NVLS_ONE_SHOT_PUSH_NBI.");
-    bool is_valid;
-    const auto tile = operands.tile(is_valid);
-    return on_team(handle, {Kind::broadcast}, is_valid, [&](const core::Team& team) {
-      core::push_tile<Operands::width>(Group{}, state, team, tile);
-      return true;
-    });
-  }
-
-  /// A broadcast or an all-gather by every member, but for the barrier that ends it.
-  template <Algorithm algorithm, class Operands>
-  ISOMEM_FN int meet_and_push(Kind kind, int handle, const Operands& operands, int root) const {
-    static_assert(algorithm == nvshmemx::NVLS_ONE_SHOT_PUSH_NBI, "Give NVLS_ONE_SHOT_PUSH_NBI.");
-    const int rank = call.team_my_pe(handle);
+    const bool gathers = kind == Kind::fcollect;
     bool is_valid;
     const auto tile =
-        operands.tile(is_valid, kind == Kind::broadcast ? 1 : call.team_n_pes(handle), rank);
-    return on_team(handle, {kind, {}, root}, is_valid, [&](const core::Team& team) {
-      if (!core::complete_and_meet(Group{}, state, team)) return false;
-      if (kind != Kind::broadcast || rank == root)
-        core::push_tile<Operands::width>(Group{}, state, team, tile);
+        gathers ? operands.tile(is_valid, call.team_n_pes(handle), call.team_my_pe(handle))
+                : operands.tile(is_valid);
+    return on_team(handle, {kind}, is_valid, [&](const core::Team& team) {
+      if (gathers && !core::complete_and_meet(Group{}, state, team)) return false;
+      core::push_tile<Operands::width>(Group{}, state, team, tile);
       return true;
     });
   }

@@ -61,7 +61,7 @@ enum tile_coll_algo_t {
   NVLS_TWO_SHOT_PUSH_NBI,
   NVLS_TWO_SHOT_PULL_NBI
 };
-enum tile_algo_t { PEER_PUSH_NBI, PEER_PULL_NBI, REMOTE_PUSH_NBI, REMOTE_PULL_NBI };
+enum tile_algo_t { PEER_PUSH_NBI = 0, PEER_PULL_NBI = 0, REMOTE_PUSH_NBI = 1, REMOTE_PULL_NBI = 1 };
 
 template <class... Numbers>
 using shape = isomem::tile::Tuple<Numbers...>;
@@ -96,20 +96,19 @@ ISOMEM_TENSOR_FN Layout<Shape, Stride> make_layout(const Shape& shape, const Str
 }
 
 template <class T, class Layout>
-class Tensor {
- public:
+struct Tensor {
   using value_type = T;
   using layout_type = Layout;
 
-  ISOMEM_TENSOR_FN Tensor(T* data, const Layout& layout) : data_(data), layout_(layout) {}
-  ISOMEM_TENSOR_FN T* data() const { return data_; }
-  ISOMEM_TENSOR_FN Layout layout() const { return layout_; }
-  ISOMEM_TENSOR_FN auto shape() const { return layout_.shape(); }
-  ISOMEM_TENSOR_FN auto stride() const { return layout_.stride(); }
+  T* _data = nullptr;  // These two are part of NVSHMEM's interface.
+  Layout _layout;
 
- private:
-  T* data_;
-  Layout layout_;
+  ISOMEM_TENSOR_FN Tensor(T* data, const Layout& layout) : _data(data), _layout(layout) {}
+  ISOMEM_TENSOR_FN Tensor(const Layout& layout) : _layout(layout) {}
+  ISOMEM_TENSOR_FN T* data() const { return _data; }
+  ISOMEM_TENSOR_FN Layout layout() const { return _layout; }
+  ISOMEM_TENSOR_FN auto shape() const { return _layout.shape(); }
+  ISOMEM_TENSOR_FN auto stride() const { return _layout.stride(); }
 };
 
 }  // namespace nvshmemx
