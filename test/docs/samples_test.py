@@ -17,18 +17,10 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["BUILD_FOLDER"])
 
-# By page, and by words in the sample.
-NOT_RUN = {
-    ("README.md", "scripts/quickstart"): "it runs these tests",
-    ("README.md", "cmake -B build-release"): "it builds Isomem; scripts/check-packages runs it",
-    ("installing.md", "--preset package"): "it builds Isomem, as scripts/check-packages does",
-    ("python.md", "pip install ."): "it builds Isomem; scripts/check-wheel does the same",
-    ("testing.md", "scripts/gpu-check"): "it needs a GPU",
-    ("performance.md", "scripts/gpu-check"): "it needs a GPU",
-    ("ibgda.md", "scripts/check-ibgda"): "it needs two GPUs and an mlx5 NIC",
-    ("launching.md", "#SBATCH"): "it needs a Slurm cluster with GPUs",
-    ("network.md", "soft-roce.sh"): "it boots a virtual machine, which takes minutes",
-}
+# A command that builds all of Isomem or boots a machine is not run again here, if it ends a line of
+# one of these.
+SCRIPTS = [ROOT / ".ci/run", ROOT / "scripts/quickstart", *ROOT.glob("scripts/check-*")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FILES = {
     "app": BUILD / "bin/ring",
     "build": BUILD,
@@ -39,8 +31,8 @@ FILES = {
     "ring.mlir": ROOT / "examples/mlir/ring.mlir",
 }
 SAMPLES = [
-    pytest.param(page.name, *block.groups()[1:], id=f"{page.name}:{line}")
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    pytest.param(*block.groups()[1:], id=f"{page.name}:{line}")
+    for page in PAGES
     for block in re.finditer(r"^ *(```|~~~)(\w*)(.*?)^ *\1", page.read_text(), re.M | re.S)
     for line in [block.string.count("\n", 0, block.start()) + 1]
 ]
@@ -48,6 +40,17 @@ SAMPLES = [
 
 def squeezed(code):
     return " ".join(code.split())
+
+
+def commands_in(script):
+    """Without comments, and each on one line."""
+    lines = re.sub(r"(^| )#.*", "", script, flags=re.M).replace("\\\n", "").splitlines()
+    return [squeezed(line) for line in lines if line.strip()]
+
+
+def is_in_a_script(command):
+    lines = (line for script in SCRIPTS for line in commands_in(script.read_text()))
+    return any(f" {line}".endswith(f" {command}") for line in lines)
 
 
 def built_files(language):
@@ -67,15 +70,23 @@ def run(command, folder):
         "ISOMEM_BACKEND": "cpu",
         "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME": "lo",
     }
-    subprocess.run(command, cwd=folder, env=os.environ | settings, check=True, timeout=120)
+    status = subprocess.run(command, cwd=folder, env=os.environ | settings, timeout=120).returncode
+    if status == 77:
+        pytest.skip(f"{command[0]} cannot run here")
+    assert status == 0
 
 
-@pytest.mark.parametrize(("page", "language", "code"), SAMPLES)
-def test_sample(page, language, code, tmp_path):
-    for (its_page, words), reason in NOT_RUN.items():
-        if its_page == page and words in code:
-            pytest.skip(f"{page}, '{words}': {reason}")
-    if language == "sh":
+@pytest.mark.parametrize(("language", "code"), SAMPLES)
+def test_sample(language, code, tmp_path):
+    if "ISOMEM_COMPARE_WITH" in code:
+        pytest.skip("the comparison needs a GPU and NVIDIA's library")
+    if "#SBATCH" in code:
+        (tmp_path / "job").write_text(code.lstrip())
+        sbatch = f"NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME= sbatch --wait -D {tmp_path} {tmp_path}/job"
+        run([ROOT / "test/launch/cluster.sh", "sh", "-c", sbatch], tmp_path)
+        assert next(tmp_path.glob("slurm-*.out")).read_text().count("the right data") == 16
+    elif language == "sh":
+        code = "\n".join(command for command in commands_in(code) if not is_in_a_script(command))
         if "kernel.bc" in code:
             clang = "clang++ --cuda-device-only --cuda-gpu-arch=sm_90 -O2 -fgpu-rdc -emit-llvm"
             code = f"{clang} -Iinclude -DNVSHMEM_HOSTLIB_ONLY -c kernel.cu -o kernel.bc\n{code}"
@@ -94,6 +105,11 @@ def test_sample(page, language, code, tmp_path):
         assert language == "text", "there is no check for this language"
 
 
-def test_every_exception_is_for_one_sample():
-    for page, words in NOT_RUN:
-        assert sum(s.values[0] == page and words in s.values[2] for s in SAMPLES) == 1, words
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)# ]*)#?([^) ]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

@@ -62,9 +62,11 @@ MpiDefault=none
 MailProg=/bin/true
 KillOnBadExit=1
 KillWait=2
-NodeName=a,b CPUs=8
+GresTypes=gpu
+NodeName=a,b CPUs=8 Gres=gpu:8
 PartitionName=all Nodes=a,b Default=YES
 END
+touch gpu{0..7} && echo "Name=gpu File=$PWD/gpu[0-7]" >gres.conf  # Only to be counted.
 mungekey --create --keyfile munge.key
 munged --key-file "$PWD/munge.key" --socket "$PWD/munge" --pid-file "$PWD/munge.pid" \
   --seed-file "$PWD/munge.seed" --log-file "$PWD/munge.log"
