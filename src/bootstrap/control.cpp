@@ -1,7 +1,5 @@
 #include "bootstrap/control.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -149,9 +147,9 @@ std::vector<int> Control::convene(uint64_t key, int index, int count,
   auto members = matchmaker_.seek(key, index, count, Clock::now() + patience);
   if (std::ssize(members) < count) {
     fail(
-        "only PE {} of the {} members came within {:g} s; all must call it with one uniqueid and "
+        "only {} of the {} members came within {:g} s; all must call it with one uniqueid and "
         "size",
-        fmt::join(members, ", "), count, patience.count() / 1e3);
+        named(members), count, patience.count() / 1e3);
   }
   const auto records = gather(members, "forming a team",
                               {static_cast<uint64_t>(index), static_cast<uint64_t>(count)});

@@ -1,7 +1,5 @@
 #include "bootstrap/gather.h"
 
-#include <algorithm>
-
 namespace isomem::bootstrap {
 namespace {
 
@@ -34,10 +32,8 @@ Gathered::Gathered(std::string message, size_t members)
 
 Gathered allgather(Tree& tree, Members members, std::string_view mine,
                    const std::function<void(int)>& on_late) {
-  const int me = static_cast<int>(std::ranges::find(members, tree.rank()) - members.begin());
-  const size_t hash = std::hash<std::string_view>{}(
-      {reinterpret_cast<const char*>(members.data()), members.size_bytes()});
-  const std::string team(bytes_of(hash));
+  const int me = index_in(members, tree.rank());
+  const std::string team(bytes_of(hash_of(members)));
   const auto send = [&](int member, const std::string& message) {
     tree.post(members[member], Topic::gather, team + message);
   };

@@ -6,12 +6,10 @@
 
 #include <vector>
 
+#include "bootstrap/members.h"
 #include "bootstrap/tree.h"
 
 namespace isomem::bootstrap {
-
-/// Some of the job's PEs, this one among them, in an order that they all share.
-using Members = std::span<const int>;
 
 /// The members' texts, in their order.
 class Gathered {
@@ -28,7 +26,7 @@ class Gathered {
   std::vector<std::string_view> texts_;
 };
 
-/// Calls `on_late` ten times a second while it waits for a PE.
+/// This PE is one of the members. Calls `on_late` ten times a second while it waits for a PE.
 Gathered allgather(
     Tree& tree, Members members, std::string_view mine,
     const std::function<void(int pe)>& on_late = [](int) {});

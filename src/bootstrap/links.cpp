@@ -1,6 +1,5 @@
 #include "bootstrap/links.h"
 
-#include <algorithm>
 #include <exception>
 
 namespace isomem::bootstrap {
@@ -46,7 +45,7 @@ Links::Links(Tree& tree, Members node, const Secret& secret, std::chrono::millis
 void Links::swap_descriptors(Members members, const Fd& mine,
                              const std::function<void(int, Fd)>& take) {
   const size_t count = members.size();
-  const size_t me = std::ranges::find(members, rank_) - members.begin();
+  const size_t me = index_in(members, rank_);
   std::exception_ptr failure;
   // One peer at a time, because Linux limits how many descriptors a user has in flight.
   for (size_t distance = 1; distance < count; ++distance) {

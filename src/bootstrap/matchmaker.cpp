@@ -1,6 +1,6 @@
 #include "bootstrap/matchmaker.h"
 
-#include <algorithm>
+#include "bootstrap/members.h"
 
 namespace isomem::bootstrap {
 namespace {
@@ -51,8 +51,7 @@ std::vector<int> Matchmaker::seek(uint64_t key, int index, int count, Deadline d
   std::vector<int> pes(roster->text.size() / sizeof(int));
   std::memcpy(pes.data(), roster->text.data(), pes.size() * sizeof(int));
   if (std::ssize(pes) == count) {
-    const auto me = static_cast<int>(std::ranges::find(pes, tree_.rank()) - pes.begin());
-    for (const int child : children_of(me, count))
+    for (const int child : children_of(index_in(pes, tree_.rank()), count))
       tree_.post(pes[child], Topic::roster, roster->text);
   }
   return pes;

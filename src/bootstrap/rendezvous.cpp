@@ -1,11 +1,11 @@
 #include "bootstrap/rendezvous.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <charconv>
 #include <mutex>
 #include <vector>
+
+#include "bootstrap/members.h"
 
 namespace isomem::bootstrap {
 namespace {
@@ -28,14 +28,11 @@ void refuse_all(const std::map<int, Guest>& guests, std::string_view why) {
 }
 
 std::string list_absent(const std::map<int, Guest>& guests, int size) {
-  constexpr size_t most_named = 16;
-  std::vector<int> named;
-  for (int rank = 0; rank < size && named.size() < most_named; ++rank) {
-    if (!guests.contains(rank)) named.push_back(rank);
+  std::vector<int> absent;
+  for (int rank = 0; rank < size; ++rank) {
+    if (!guests.contains(rank)) absent.push_back(rank);
   }
-  const size_t unnamed = size - guests.size() - named.size();
-  return fmt::format("PE {}{}", fmt::join(named, ", "),
-                     unnamed == 0 ? "" : fmt::format(" and {} more", unnamed));
+  return named(absent);
 }
 
 }  // namespace

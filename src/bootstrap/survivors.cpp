@@ -44,7 +44,7 @@ Invitation Survivors::gather() {
   const auto id = from_bytes<UniqueId>(verdict->substr(1));
   pes_.resize((verdict->size() - 1 - sizeof(id)) / sizeof(int));
   verdict->copy(reinterpret_cast<char*>(pes_.data()), std::string::npos, 1 + sizeof(id));
-  return {id, static_cast<int>(std::ranges::find(pes_, rank_) - pes_.begin()),
+  return {id, index_in(pes_, rank_),
           static_cast<int>(pes_.size())};
 }
 

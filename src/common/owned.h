@@ -4,8 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <condition_variable>
 #include <csignal>
 #include <memory>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -63,6 +66,14 @@ std::jthread helper_thread(Body body) {
     ~Masked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
   } const masked;
   return std::jthread(std::move(body));
+}
+
+/// For a helper thread. False, and at once, if it is to stop.
+inline bool nap(const std::stop_token& stop, std::chrono::milliseconds time) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time,
+                                                 [&] { return stop.stop_requested(); });
 }
 
 }  // namespace isomem

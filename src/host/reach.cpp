@@ -9,11 +9,8 @@ namespace isomem::host {
 namespace {
 
 using bootstrap::Control;
+using bootstrap::index_in;
 using bootstrap::Members;
-
-size_t index_in(Members members, int pe) {
-  return std::ranges::find(members, pe) - members.begin();
-}
 
 /// The PEs with this one's clique, if they span nodes.
 std::vector<int> clique_around(Control& control, const std::string& clique) {

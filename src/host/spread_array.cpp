@@ -1,7 +1,5 @@
 #include "host/spread_array.h"
 
-#include <algorithm>
-
 #include "host/allocator.h"
 #include "host/sharing.h"
 
@@ -11,7 +9,7 @@ SpreadArray::SpreadArray(bootstrap::Control& control, Memory& memory, const Reac
                          std::vector<int> members, size_t bytes)
     : members_(std::move(members)) {
   const auto part_of = [&](int pe) {
-    return address() + (std::ranges::find(members_, pe) - members_.begin()) * part_bytes_;
+    return address() + bootstrap::index_in(members_, pe) * part_bytes_;
   };
   Share shared;
   control.all_or_none(members_, [&] {

@@ -140,12 +140,8 @@ std::string Stalls::absences(const Wait& wait) {
     }
   }
   std::vector<std::string> parts;
-  for (const auto& [state, pes] : by_state) {
-    const size_t named = std::min<size_t>(pes.size(), 16);
-    parts.push_back(fmt::format(
-        "PE {}{} {}", fmt::join(pes.begin(), pes.begin() + named, ", "),
-        named == pes.size() ? "" : fmt::format(" and {} more", pes.size() - named), state));
-  }
+  parts.reserve(by_state.size());
+  for (const auto& [state, pes] : by_state) parts.push_back(bootstrap::named(pes) + " " + state);
   if (!parts.empty())
     return fmt::format("; {}{}", is_collective ? "not arrived: " : "", fmt::join(parts, "; "));
   return is_collective && asked_all ? "; all members have arrived, so their calls may differ "

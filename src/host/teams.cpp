@@ -26,7 +26,7 @@ core::Membership membership_of(bootstrap::Members members, int pe) {
   const int stride = members.size() > 1 ? members[1] - members[0] : 1;
   const auto breaks_stride = [&](int a, int b) { return b - a != stride; };
   return {static_cast<int>(members.size()),
-          static_cast<int>(std::ranges::find(members, pe) - members.begin()), members[0],
+          bootstrap::index_in(members, pe), members[0],
           std::ranges::adjacent_find(members, breaks_stride) == members.end() ? stride : 0};
 }
 

@@ -69,11 +69,9 @@ void Waits::look_at_threads() {
   auto meeting = control != nullptr ? control->lasting_meeting() : std::nullopt;
   if (!meeting) return;
   Wait& wait = waits_[{Place::thread, meeting->waiter % Pending::slots.size()}];
-  const bootstrap::Members members = wait.members = std::move(meeting->members);
-  const size_t hash = std::hash<std::string_view>{}(
-      {reinterpret_cast<const char*>(members.data()), members.size_bytes()});
+  wait.members = std::move(meeting->members);
   wait.what = For::members;
-  wait.meeting = static_cast<uint32_t>(hash) | 1U << 31;
+  wait.meeting = static_cast<uint32_t>(bootstrap::hash_of(wait.members)) | 1U << 31;
   wait.team = -1;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <condition_variable>
 
 #include "common/log.h"
 #include "host/checks.h"
@@ -65,12 +64,8 @@ void Watchdog::watch(const Device& device) {
 }
 
 void Watchdog::run(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any sleeper;
   Clock::duration awake{};
-  for (auto last = Clock::now();
-       !sleeper.wait_for(lock, stop, Ticks(1), [&] { return stop.stop_requested(); });) {
+  for (auto last = Clock::now(); nap(stop, Ticks(1));) {
     const auto now = Clock::now();
     awake += std::min<Clock::duration>(now - std::exchange(last, now), 500ms);
     if (const Device* const device = device_) look_at(*device);

@@ -85,9 +85,6 @@ TEST_CASE("a random fault leaves no hang, no wrong result, and no process or fil
     if (seconds > worst)
       fmt::print("the slowest end so far: {:.2f} s, by seed {}\n", worst = seconds, seed);
   }
-  if (number_in("FAULT_LOG", 0) != 0)
-    fmt::print("== {} {} {} {} {:.2f}\n{}", seed, plan.victim, int(plan.fault), plan.outlives,
-               job.seconds, job.output);
 }
 
 TEST_CASE("a stall says who waits for what, and ISOMEM_TIMEOUT ends it") {
