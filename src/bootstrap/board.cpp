@@ -32,14 +32,19 @@ void Board::exchange(Members members, const Record& mine, std::vector<Record>& r
     out.sequence.store(sequence, std::memory_order_release);  // Pairs with the acquire below.
   }
   for (const int pe : members) {
-    const uint64_t sequence = sequences_[seats_[pe]];
-    const Slot& in = slot(seats_[pe], seat_, sequence);
-    for (uint32_t polls = 1; in.sequence.load(std::memory_order_acquire) != sequence; ++polls) {
+    const Record* theirs = nullptr;
+    for (uint32_t polls = 1; (theirs = posted_by(pe)) == nullptr; ++polls) {
       core::arch::relax(polls);
       if (polls % core::arch::polls_per_report == 0) on_late();
     }
-    received.push_back(in.record);
+    received.push_back(*theirs);
   }
+}
+
+const Record* Board::posted_by(int pe) {
+  const uint64_t sequence = sequences_[seats_[pe]];
+  const Slot& in = slot(seats_[pe], seat_, sequence);
+  return in.sequence.load(std::memory_order_acquire) == sequence ? &in.record : nullptr;
 }
 
 void Board::show(const Activity& activity) {

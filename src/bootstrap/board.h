@@ -38,6 +38,8 @@ class Board {
   /// `on_late` now and then while it waits.
   void exchange(Members members, const Record& mine, std::vector<Record>& received,
                 const std::function<void()>& on_late);
+  /// During an exchange, a member's record. Null until it is there.
+  const Record* posted_by(int pe);
 
   std::atomic<Presence>& presence(int pe) { return notices_[seats_[pe]].presence; }
   void show(const Activity& activity);

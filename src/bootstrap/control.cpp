@@ -84,18 +84,26 @@ std::span<const Record> Control::meet(Members members, std::string_view call, Re
   call.copy(mine.call.data(), mine.call.size() - 1);
   mine.presence = board_.presence(rank_);
   received_.clear();
+  const auto check_call = [&](int pe, const Record& theirs) {
+    if (theirs.call == mine.call) return;
+    fail_mismatch(describe(rank_, mine.presence, call),
+                  describe(pe, theirs.presence, theirs.call.data()));
+  };
   const auto check_calls = [&](Members pes) {
-    for (size_t i = 0; i < received_.size(); ++i) {
-      if (received_[i].call == mine.call) continue;
-      fail_mismatch(describe(rank_, mine.presence, call),
-                    describe(pes[i], received_[i].presence, received_[i].call.data()));
-    }
+    for (size_t i = 0; i < received_.size(); ++i) check_call(pes[i], received_[i]);
   };
   // The members on this node meet on the board in any case, so that a mismatch among them shows.
   neighbours_.clear();
   std::ranges::copy_if(members, std::back_inserter(neighbours_),
                        [&](int pe) { return board_.seats(pe); });
-  board_.exchange(neighbours_, mine, received_, [&] { lateness.note(); });
+  board_.exchange(neighbours_, mine, received_, [&] {
+    lateness.note();
+    // A PE that has left ends the job, so that need not wait for one that is slow.
+    for (const int pe : neighbours_) {
+      const Record* const theirs = board_.posted_by(pe);
+      if (theirs != nullptr && theirs->presence != mine.presence) check_call(pe, *theirs);
+    }
+  });
   check_calls(neighbours_);
   if (neighbours_.size() == members.size()) return received_;
 

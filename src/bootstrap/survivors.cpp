@@ -44,8 +44,7 @@ Invitation Survivors::gather() {
   const auto id = from_bytes<UniqueId>(verdict->substr(1));
   pes_.resize((verdict->size() - 1 - sizeof(id)) / sizeof(int));
   verdict->copy(reinterpret_cast<char*>(pes_.data()), std::string::npos, 1 + sizeof(id));
-  return {id, index_in(pes_, rank_),
-          static_cast<int>(pes_.size())};
+  return {id, index_in(pes_, rank_), static_cast<int>(pes_.size())};
 }
 
 /// The verdict is '!' and why there is no job, or '=', its ID and its PEs.

@@ -31,6 +31,14 @@ bool only_waits(const Wait& wait) {
                           call == "nvshmem_finalize");
 }
 
+/// A lone thread that spins in the driver is waiting too, for its kernels. One that is in the
+/// program's own code may be about to write, for all that can be told.
+bool are_all_threads(size_t waiting) {
+  const auto threads = program_threads();
+  return threads.size() == waiting ||
+         (threads.size() == 1 && is_running_in(threads[0], "libcuda.so"));
+}
+
 bootstrap::Activity activity_in(const std::vector<Wait*>& waits, bool is_stuck) {
   bootstrap::Activity activity{.is_stuck = is_stuck ? 1U : 0U};
   size_t meetings = 0;
@@ -40,6 +48,11 @@ bootstrap::Activity activity_in(const std::vector<Wait*>& waits, bool is_stuck) 
       activity.meetings[meetings++] = wait->meeting;
   }
   return activity;
+}
+
+/// Whether another PE waits in the same collective.
+bool shares(const std::optional<bootstrap::Activity>& theirs, const Wait& wait) {
+  return theirs && std::ranges::count(theirs->meetings, wait.meeting) != 0;
 }
 
 Ticks or_never(std::chrono::milliseconds time) {
@@ -57,7 +70,8 @@ std::optional<std::string> Stalls::judge(Ticks now, bootstrap::Control* control)
   now_ = now;
   control_ = control;
   auto all = waits_.look(now);
-  is_stuck_ = is_stuck(all);
+  const bootstrap::Leaver leaver = note_leaver();
+  is_stuck_ = is_stuck(all, leaver.presence);
   if (control != nullptr) control->roll_call().show(activity_in(all, is_stuck_));
   // A host call that waits for a kernel or the proxy has less to tell than they do.
   std::ranges::sort(
@@ -65,8 +79,10 @@ std::optional<std::string> Stalls::judge(Ticks now, bootstrap::Control* control)
   const bool any_tells = !all.empty() && all.front()->what != For::unknown;
 
   for (Wait* const wait : all) {
-    if (control != nullptr && wait->seen == now) {
-      if (auto cause = judge_leavers(*wait)) return cause;
+    if (wait->seen == now && leaver.pe >= 0) {
+      auto cause =
+          wait->what == For::variable ? judge_variable(*wait, leaver) : judge_members(*wait);
+      if (cause) return cause;
     }
     const Ticks age = wait->age() - (wait->what == For::unknown && any_tells ? grace : 0s);
     const Ticks due = std::max(first_report_, 2 * wait->reported_age);
@@ -83,18 +99,30 @@ std::optional<std::string> Stalls::judge(Ticks now, bootstrap::Control* control)
   return {};
 }
 
+/// A PE that has left while this one has not.
+bootstrap::Leaver Stalls::note_leaver() {
+  if (control_ == nullptr ||
+      control_->roll_call().ask(control_->rank()).presence != Presence::present)
+    return {};
+  const bootstrap::Leaver leaver = control_->roll_call().leaver();
+  if (leaver.pe >= 0) left_since_.try_emplace(leaver.pe, now_);
+  return leaver;
+}
+
+Ticks Stalls::outlasts(const Wait& wait, int leaver) {
+  return std::min(wait.age(), now_ - left_since_.try_emplace(leaver, now_).first->second);
+}
+
 /// Whether a PE has exited, and since then every thread of the program has only waited for a while.
-/// A thread that is in no call of Isomem's may be about to write, for all that can be told.
-bool Stalls::is_stuck(const std::vector<Wait*>& waits) {
+bool Stalls::is_stuck(const std::vector<Wait*>& waits, Presence leaver) {
   size_t waiting = 0;
   for (const Wait* const wait : waits) {
     if (!only_waits(*wait)) continue;
     ++waiting;
     last_able_ = std::max(last_able_, wait->start);
   }
-  if (waiting == 0 || control_ == nullptr ||
-      control_->roll_call().leaver().presence != Presence::exited ||
-      std::ranges::count(waits, For::variable, &Wait::what) == 0 || waiting != program_threads())
+  if (leaver != Presence::exited || std::ranges::count(waits, For::variable, &Wait::what) == 0 ||
+      !are_all_threads(waiting))
     last_able_ = now_;
   return now_ - last_able_ >= grace;
 }
@@ -127,8 +155,7 @@ std::string Stalls::absences(const Wait& wait) {
     asked_all &= asks(pe) || pe == control_->rank();
     if (!asks(pe)) continue;
     const auto [presence, activity] = control_->roll_call().ask(pe);
-    if (activity && is_collective && std::ranges::count(activity->meetings, wait.meeting) != 0)
-      continue;
+    if (is_collective && shares(activity, wait)) continue;
     if (presence != Presence::present) {
       by_state[fmt::format("has {}", deed_of(presence))].push_back(pe);
     } else if (!activity) {
@@ -149,35 +176,37 @@ std::string Stalls::absences(const Wait& wait) {
                                     : "";
 }
 
-std::optional<std::string> Stalls::judge_leavers(const Wait& wait) {
-  bootstrap::RollCall& roll = control_->roll_call();
-  const bool has_writer = wait.what == For::members && wait.late_pe >= 0;
-  if (!has_writer && wait.what != For::variable) return {};
-  auto [pe, presence] = roll.leaver();
-  if (pe < 0 || roll.ask(control_->rank()).presence != Presence::present) return {};
-  if (has_writer) presence = roll.ask(pe = wait.late_pe).presence;
-  if (presence == Presence::present) return {};
-
-  // Nobody knows who is to write a variable. It is hopeless only if every PE is stuck or has left.
-  bool is_hopeless = has_writer || is_stuck_;
-  for (const int other : is_hopeless && !has_writer ? control_->everyone() : bootstrap::Members()) {
-    if (other == control_->rank()) continue;
-    const auto [theirs, activity] = asks(other) ? roll.ask(other) : bootstrap::Answer{};
-    is_hopeless &= theirs != Presence::present || (activity && activity->is_stuck != 0);
-  }
-  const Ticks left = left_since_.try_emplace(pe, now_).first->second;
-  if (std::min(wait.age(), now_ - left) < grace) return {};
-
-  if (has_writer) {
+std::optional<std::string> Stalls::judge_members(const Wait& wait) {
+  if (wait.what != For::members) return {};
+  for (const int pe : wait.members) {
+    if (pe != wait.late_pe && !(wait.needs_all && asks(pe))) continue;
+    const auto [presence, activity] = control_->roll_call().ask(pe);
+    if (presence == Presence::present || (wait.needs_all && shares(activity, wait))) continue;
+    if (outlasts(wait, pe) < grace) continue;
     return fmt::format(
         "{} waits for PE {}, which has {}; all PEs must make the same collective calls",
         wait.subject, pe, deed_of(presence));
   }
-  const std::string state = fmt::format("{} waits for {}; PE {} has {}", wait.subject,
-                                        waits_.object_of(wait), pe, deed_of(presence));
+  return {};
+}
+
+/// Nobody knows who is to write a variable. It is hopeless only if every PE is stuck or has left.
+std::optional<std::string> Stalls::judge_variable(const Wait& wait, bootstrap::Leaver leaver) {
+  bool is_hopeless = is_stuck_;
+  for (const int pe : is_stuck_ ? control_->everyone() : bootstrap::Members()) {
+    if (pe == control_->rank()) continue;
+    const auto [presence, activity] =
+        asks(pe) ? control_->roll_call().ask(pe) : bootstrap::Answer{};
+    is_hopeless &= presence != Presence::present || (activity && activity->is_stuck != 0);
+  }
+  const Ticks time = outlasts(wait, leaver.pe);
+  if (time < grace) return {};
+  const std::string state =
+      fmt::format("{} waits for {}; PE {} has {}", wait.subject, waits_.object_of(wait), leaver.pe,
+                  deed_of(leaver.presence));
   if (is_hopeless)
     return state + " without nvshmem_finalize, and no PE is left that could write there";
-  if (now_ - left >= 2 * grace && !std::exchange(has_warned_, true))
+  if (time >= 2 * grace && !std::exchange(has_warned_, true))
     say("{}, and if it was to write there, this job will not end", state);
   return {};
 }

@@ -16,8 +16,11 @@ class Stalls {
  private:
   std::string describe(const Wait& wait, const std::vector<Wait*>& all);
   std::string absences(const Wait& wait);
-  std::optional<std::string> judge_leavers(const Wait& wait);
-  bool is_stuck(const std::vector<Wait*>& waits);
+  std::optional<std::string> judge_members(const Wait& wait);
+  std::optional<std::string> judge_variable(const Wait& wait, bootstrap::Leaver leaver);
+  bootstrap::Leaver note_leaver();
+  Ticks outlasts(const Wait& wait, int leaver);
+  bool is_stuck(const std::vector<Wait*>& waits, bootstrap::Presence leaver);
   bool asks(int pe) const;
 
   Waits& waits_;

@@ -25,8 +25,7 @@ void warn_of_multicast(const std::vector<int>& members, int pe, const SharedErro
 core::Membership membership_of(bootstrap::Members members, int pe) {
   const int stride = members.size() > 1 ? members[1] - members[0] : 1;
   const auto breaks_stride = [&](int a, int b) { return b - a != stride; };
-  return {static_cast<int>(members.size()),
-          bootstrap::index_in(members, pe), members[0],
+  return {static_cast<int>(members.size()), bootstrap::index_in(members, pe), members[0],
           std::ranges::adjacent_find(members, breaks_stride) == members.end() ? stride : 0};
 }
 

@@ -157,6 +157,7 @@ void Waits::look_at_mailbox(core::Mailbox& mailbox) {
       waits_.erase({Place::engines, team});
     Wait& wait = note(Place::engines, team, 0, now_);
     wait.subject = "a collective by copy engines";
+    wait.needs_all = true;
     await_team(wait, team);
   }
 }

@@ -24,9 +24,10 @@ struct Wait {
 
   core::Stall variable{};
   std::vector<int> members{};
-  uint32_t meeting = 0;  ///< The same on all members.
-  int team = -1;         ///< Unless it is a meeting of hosts.
-  int late_pe = -1;      ///< A member that it is known to wait for.
+  uint32_t meeting = 0;    ///< The same on all members.
+  int team = -1;           ///< Unless it is a meeting of hosts.
+  int late_pe = -1;        ///< A member that it is known to wait for.
+  bool needs_all = false;  ///< It cannot last if any member has been through it.
 
   Ticks age() const { return seen - start; }
 };

@@ -97,6 +97,41 @@ TEST_CASE("a wait that no PE is left to end does end the job") {
   CHECK(job.count("the wait returned") == 0);
 }
 
+/// Each survivor gives the cause, or repeats it beside its own pending call.
+static void check_end_for_leaver(const std::string& kind, const std::string& cause,
+                                 const std::string& settings = "") {
+  const Outcome job = shell(scenario_command(3, "needs_a_leaver " + kind, settings) +
+                            R"(; echo "status $?"; date +"the job is over at %s.%3N")");
+  CAPTURE(kind, settings, job.output);
+  CHECK(job.count(cause) == 3);
+  CHECK(job.count("\nstatus 1\n") == 1);
+  CHECK(job.count("the wait returned") == 0);
+  if (is_timed()) CHECK(seconds_after_fault(job) < 2);
+}
+
+TEST_CASE(
+    "a PE that has exited ends a host barrier that lacks another too, and copy engines' waits",
+    "[leaver]") {
+  check_end_for_leaver("hosts", "PE 2 has exited without nvshmem_finalize");
+  check_end_for_leaver("engines", "by copy engines waits for PE 2, which has exited");
+}
+
+TEST_CASE("a kernel that waits for a PE that has exited ends the job from cudaDeviceSynchronize",
+          "[gpu][leaver]") {
+  const std::string network = GENERATE("", "NVSHMEM_DISABLE_P2P=1");
+  check_end_for_leaver("variable", "PE 2 has exited without nvshmem_finalize, and no PE", network);
+  check_end_for_leaver("barrier", " waits for PE 2, which has exited", network);
+  check_end_for_leaver("reduce", " waits for PE 2, which has exited", network);
+}
+
+TEST_CASE("a kernel that waits for its own host outlasts a PE that has exited", "[gpu][leaver]") {
+  const Outcome job = scenario(2, "own_signal");
+  CHECK(job.count("if it was to write there") == 1);
+  CHECK(job.count("cut short") == 0);
+  CHECK(job.count("the wait returned") == 1);
+  CHECK(job.status == 0);
+}
+
 TEST_CASE("a kernel that waits on a killed PE is named, and ends", "[gpu]") {
   const Outcome job = scenario(3, "one_goes", "killed");
   CHECK(job.count("ending because PE 2 died (pending: wait_until in block") == 2);

@@ -5,11 +5,6 @@
 
 namespace {
 
-unsigned number_in(const char* variable, unsigned fallback) {
-  const char* const text = std::getenv(variable);
-  return text == nullptr ? fallback : std::stoul(text);
-}
-
 /// Whether a line that starts with `start` goes on to name `pe`, alone or in a list.
 bool names(const Outcome& job, const std::string& start, int pe) {
   std::istringstream lines(job.output);
@@ -76,9 +71,8 @@ TEST_CASE("a random fault leaves no hang, no wrong result, and no process or fil
     }
   }
   if (done < plan.pes && !plan.outlives) CHECK(job.status != 0);
-  // Only an idle machine can be held to a time. A stopped PE is first found by ISOMEM_TIMEOUT.
-  if (number_in("FAULT_TIMED", 0) != 0 && !plan.outlives && done < plan.pes - 1 &&
-      job.count("the fault comes") != 0) {
+  // A stopped PE is first found by ISOMEM_TIMEOUT.
+  if (is_timed() && !plan.outlives && done < plan.pes - 1 && job.count("the fault comes") != 0) {
     static double worst = 0;
     const double seconds = seconds_after_fault(job) - (plan.fault == Fault::stop ? 2 : 0);
     CHECK(seconds < 2);

@@ -22,6 +22,14 @@ inline Outcome scenario(int pes, const std::string& name, const std::string& arg
   return outcome;
 }
 
+inline unsigned number_in(const char* variable, unsigned fallback) {
+  const char* const text = std::getenv(variable);
+  return text == nullptr ? fallback : std::stoul(text);
+}
+
+/// Only an idle machine can be held to a time.
+inline bool is_timed() { return number_in("FAULT_TIMED", 0) != 0; }
+
 /// From the two times that a job has printed.
 inline double seconds_after_fault(const Outcome& job) {
   const auto time_after = [&](const std::string& words) {

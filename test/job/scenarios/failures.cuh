@@ -56,7 +56,7 @@ SCENARIO(bad_call) {
   nvshmem_finalize();
 }
 
-/// Unlike in `cudaDeviceSynchronize`, it can be told that the thread only waits.
+/// On a GPU, PE 0 leaves the waiting to a kernel.
 void wait_inside_isomem(int* flag) {
   if (isomem_uses_gpu() && nvshmem_my_pe() == 0) {
     wait_in_kernel<<<2, 64>>>(flag, 1);
@@ -91,6 +91,40 @@ SCENARIO(one_goes) {
     cudaDeviceSynchronize();
     puts("the wait returned");
   }
+}
+
+__global__ void meet_in_kernel(int* data, bool reduces) {
+  reduces ? nvshmemx_int_sum_reduce_block(NVSHMEM_TEAM_WORLD, data, data, 1)
+          : nvshmemx_barrier_block(NVSHMEM_TEAM_WORLD);
+}
+
+/// The last PE exits with no finalize, and the others wait as the argument says.
+SCENARIO(needs_a_leaver) {
+  nvshmem_init();
+  int* const word = zeroed<int>();
+  isomem_team_use_copy_engines(NVSHMEM_TEAM_WORLD, 1);
+  if (nvshmem_my_pe() == nvshmem_n_pes() - 1) return usleep(300000), print_time_of_fault();
+  if (argument == "variable") wait_in_kernel<<<2, 64>>>(word, 1);
+  if (argument == "barrier" || argument == "reduce")
+    meet_in_kernel<<<1, 64>>>(word, argument == "reduce");
+  if (argument == "engines")
+    nvshmemx_int_broadcast_on_stream(NVSHMEM_TEAM_WORLD, word, word, 1, 0, nullptr);
+  if (argument == "hosts") nvshmem_my_pe() == 0 ? nvshmem_barrier_all() : void(pause());
+  if (isomem_uses_gpu()) cudaDeviceSynchronize();
+  puts("the wait returned");
+}
+
+/// PE 0's kernel waits for its own host, which sleeps and then computes, after PE 1 has exited.
+SCENARIO(own_signal) {
+  nvshmem_init();
+  int* const flag = zeroed<int>();
+  if (nvshmem_my_pe() == 1) return;
+  wait_in_kernel<<<1, 1>>>(flag, 1);
+  if (usleep(1500000) != 0) puts("the sleep was cut short");
+  for (const clock_t start = clock(); clock() - start < 2 * CLOCKS_PER_SEC;) continue;
+  nvshmem_int_p(flag, 1, 0);
+  cudaDeviceSynchronize();
+  puts("the wait returned");
 }
 
 /// All but the last PE wait for a second thread of PE 0.
@@ -133,9 +167,7 @@ SCENARIO(fail_unheard) {
   const int late = nvshmem_int_g(process, nvshmem_n_pes() - 1);
   kill(late, SIGSTOP);
   usleep(100000);
-  printf(
-      "the fault comes at %.3f\n",
-      std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count());
+  print_time_of_fault();
   argument == "exit" ? exit(1) : nvshmem_int_p(process, 0, -1);
 }
 

@@ -5,13 +5,18 @@
 
 namespace {
 
-/// None of these can finish. It leaves the status in `words[1]`.
+/// None of these can finish. It leaves the status in `words[1]`, or -1 if a wait names no element.
 __host__ __device__ void need_everyone(int* words, int pe) {
   nvshmem_int_wait_until(words, NVSHMEM_CMP_NE, 0);
   nvshmem_int_sum_reduce(NVSHMEM_TEAM_WORLD, words + 2, words + 2, 1);
   nvshmem_int_atomic_fetch_inc(words + 2, pe);
   nvshmem_barrier_all();
-  words[1] = isomem_has_lost_pe();
+  const int excluded[2] = {1, 0};
+  size_t some[2] = {};
+  const bool are_named =
+      nvshmem_int_wait_until_any(words, 2, excluded, NVSHMEM_CMP_NE, 0) == 1 &&
+      nvshmem_int_wait_until_some(words, 2, some, excluded, NVSHMEM_CMP_NE, 0) == 1 && some[0] == 1;
+  words[1] = are_named ? isomem_has_lost_pe() : -1;
 }
 
 __global__ void need_everyone_in_kernel(int* words, int pe) { need_everyone(words, pe); }

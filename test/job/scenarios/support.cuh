@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -59,6 +60,12 @@ void wait_in_vain(int* flag, int rounds = 1000000) {
   }
   puts("the wait returned");
   fflush(stdout);
+}
+
+/// For `seconds_after_fault`.
+void print_time_of_fault() {
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  printf("the fault comes at %.3f\n", now.count());
 }
 
 size_t entries(const char* folder) {
