@@ -29,7 +29,8 @@ add_timed_test(core setarch -R $<TARGET_FILE:core-tests>)
 
 # The parts of the runtime, in one process.
 add_catch_program(unit-tests bootstrap/control_test.cpp host/allocator_test.cpp host/placement_test.cpp
-  host/platform_test.cpp host/reach_test.cpp host/settings_test.cpp network/remote_test.cpp ../src/tools/platform.cpp)
+  host/platform_test.cpp host/reach_test.cpp host/settings_test.cpp host/threads_test.cpp network/remote_test.cpp
+  ../src/tools/platform.cpp)
 target_link_libraries(unit-tests PRIVATE isomem_runtime nlohmann_json::nlohmann_json)
 target_compile_definitions(unit-tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_timed_test(unit unit-tests)

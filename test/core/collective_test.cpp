@@ -111,7 +111,7 @@ TEST_CASE("blocks share a collective, however many they are") {
 
 TEST_CASE("an abort ends a round of packets, which has said whom it waits for") {
   ThreadJob job(3);
-  const std::jthread watchdog = job.abort_at_first_report();
+  auto is_named = job.abort_when_late(1);
   CHECK(job.run(1, [](const ThreadGroup& group, const State& state) {
     char* const data = ThreadJob::heap<char>(state);
     return state.my_pe == 1 ||
@@ -119,7 +119,7 @@ TEST_CASE("an abort ends a round of packets, which has said whom it waits for") 
                                      {Kind::reduce, Op::max, 0, data, data, 4, 4},
                                      Algorithm::packets);
   }));
-  CHECK(job.late_member() == 1);
+  CHECK(is_named.get());
 }
 
 TEST_CASE("slices cover any size, also past 32 bits") {

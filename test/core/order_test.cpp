@@ -123,11 +123,20 @@ TEST_CASE("a barrier publishes every member's writes, also where its count wraps
 
 TEST_CASE("an abort ends a barrier for the whole group, which has said whom it waits for") {
   ThreadJob job(3);
-  const std::jthread watchdog = job.abort_at_first_report();
+  auto is_named = job.abort_when_late(2);
   CHECK(job.run(2, [&](const ThreadGroup& group, const State& state) {
     return state.my_pe == 2 || !barrier(group, state, world(state));
   }));
-  CHECK(job.late_member() == 2);
+  CHECK(is_named.get());
+}
+
+TEST_CASE("the report of a variable outside the heap keeps its seal, and says where that is") {
+  ThreadJob job(2);
+  const State state = job.state(1);
+  report_variable(state, Pulse::tick, Stall::until, reinterpret_cast<int*>(state.base - 8),
+                  Compare::eq, 1, 0);
+  const Stall& stall = job.mailbox.stalls[arch::waiter() % Mailbox::most_stalls];
+  CHECK((stall.place ^ Stall::seal(stall.head, stall.wanted)) == (1ULL << Stall::offset_bits) - 8);
 }
 
 TEST_CASE("atomics from every thread of every PE add up") {

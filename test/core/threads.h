@@ -5,6 +5,7 @@
 #include <atomic>
 #include <barrier>
 #include <deque>
+#include <future>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -75,14 +76,18 @@ class ThreadJob {
     return ok;
   }
 
-  std::jthread abort_at_first_report() {
+  /// Aborts once a report names `member`, and says whether one did. Earlier ones may name a member
+  /// that is only slow to start.
+  std::future<bool> abort_when_late(uint64_t member) {
     mailbox.pulse = Pulse::tick;
-    return std::jthread([this] {
-      while (std::atomic_ref(mailbox.collective) == 0) std::this_thread::yield();
+    return std::async(std::launch::async, [=, this] {
+      bool is_named = false;
+      for (int naps = 0; naps < 20000 && !is_named; ++naps, usleep(1000))
+        is_named = (std::atomic_ref(mailbox.collective) >> 32 & 1023) == member;
       std::atomic_ref(mailbox.pulse) |= Pulse::abort;
+      return is_named;
     });
   }
-  int late_member() const { return static_cast<int>(mailbox.collective >> 32 & 1023); }
 
   Mailbox mailbox{};
 

@@ -1,13 +1,16 @@
 // What the tile calls and the C++ API do in a kernel, with PEs as threads under ThreadSanitizer.
 // Buffers change between calls with no barrier but the calls' own.
+#include "isomem/core/group.h"
+
 namespace isomem::core {
-struct Block {};  // Only a GPU has these.
+struct Block : Thread {};  // Only a GPU has these.
 struct Grid;
 }  // namespace isomem::core
 
 #include "core/threads.h"
 #include "cxx/matrix.h"
 #include "cxx/tiles.h"
+#include "isomem/c/inspected_call.h"
 #include "isomem/cxx/device_call.h"
 #include "isomem/tile/device_call.h"
 #include "support/catch.h"
@@ -177,6 +180,21 @@ TEST_CASE("arrive publishes and does not wait, and wait sees what all published"
     }
     return ok;
   }));
+}
+
+// A checked call that was posted here would be compared with a peer's next collective.
+TEST_CASE("across islands, arrive leaves no trace, even if it is checked") {
+  const bool spans = GENERATE(false, true);
+  ThreadJob job(2);
+  State state = job.state(0);
+  state.queues.depth = 8;
+  team_table(state)->mapped[whole] = {spans ? -2 : 2, 0, 0, 1};
+  team_table(state)->workers[whole] = 2;
+  isomem::core::queue::Cursors cursors{};
+  state.queues.cursors = &cursors;
+  const isomem::c::InspectedCall<Thread, true> checked(state, "arrive");
+  CHECK(isomem::cxx::over<Thread>(state, checked).arrive(whole) == 0);
+  CHECK(std::all_of(state.base, state.base + team_bytes, [](char c) { return c == 0; }) == spans);
 }
 
 TEST_CASE("a bulk copy moves exactly its bytes, and keeps within its staging") {
