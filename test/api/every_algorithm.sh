@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests of collectives under each algorithm, on 1, 2, 3, 5 and 8 PEs.
+# Runs the tests of collectives under each algorithm, on 1, 2, 3, 5 and 8 PEs, or those in PES.
 #
 #     every_algorithm.sh BIN_FOLDER [--cpu]
 set -euo pipefail
@@ -9,7 +9,7 @@ settings=("ISOMEM_COLLECTIVES=packets,3" "ISOMEM_COLLECTIVES=two-shot-packets"
 [ "${2:-}" != --cpu ] || settings+=("ISOMEM_COLLECTIVES=multicast,2" "ISOMEM_COLLECTIVES=one-shot-multicast")
 
 for setting in "${settings[@]}"; do
-  for pes in 1 2 3 5 8; do
+  for pes in ${PES:-1 2 3 5 8}; do
     # shellcheck disable=SC2086
     output=$(env $setting timeout 100 "$1/isomem-run" -n $pes "${@:2}" "$1/api-tests" --abort '[algorithm]' 2>&1) ||
       { echo "$setting on $pes PEs failed:" "$output" && exit 1; }
