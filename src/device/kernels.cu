@@ -52,7 +52,9 @@ Shape shape_of(const StridedCopy& copy) {
           one_block(copy.count).threads};
 }
 Shape shape_of(const PutSignal& put) { return one_block(32 + put.put.bytes / 16); }
-Shape shape_of(const RemoteCopy& copy) { return one_block(copy.count); }
+Shape shape_of(const RemoteCopy& copy) {
+  return one_block(std::max(copy.count, copy.first.bytes / 64));
+}
 Shape shape_of(const Drain& /*drain*/) { return {1, 1}; }
 Shape shape_of(const NicProbe& /*probe*/) { return {1, 1}; }
 Shape shape_of(const Compare& /*compare*/) { return {1, 1}; }

@@ -34,13 +34,16 @@ void* Call::ptr(const void* address, int pe) {
                                          : nullptr;
 }
 
-/// The host posts to the proxy itself, and so needs no SM. A stream needs a kernel to post for it.
-void Call::run(const auto& command, bool by_proxy) const {
+/// The host posts to the proxy itself, and so needs no SM. A stream needs a kernel to post for it,
+/// which leaves a `local` side in host memory to the proxy.
+void Call::run(const auto& command, bool by_proxy, const void* local) const {
   const Device& device = in_order();
-  if (!by_proxy) return device.backend->run(command, device.state, stream_);
-  if (stream_) {
+  if (!by_proxy || stream_) {
     core::State state = device.state;
-    state.queues.most_bytes_by_words = device.host_state.queues.most_bytes_by_words;
+    if (local != nullptr && !device.is_symmetric(local, 1) && !device.backend->is_on_gpu(local)) {
+      state.queues.most_bytes_by_words = device.host_state.queues.most_bytes_by_words;
+      state.queues.relays = device.host_state.queues.relays;
+    }
     return device.backend->run(command, state, stream_);
   }
   device.backend->quiet();
@@ -101,7 +104,7 @@ void Call::transfer(const Transfer& element, size_t count, bool blocking) const 
   t.bytes = Check(device).product(count, element.bytes);
   const Span span(name_, {Peer::pe, t.pe}, t.bytes);
   Check(device).transfer(t);
-  if (!maps(device, t.pe)) return run(device::RemoteCopy{t, blocking}, true);
+  if (!maps(device, t.pe)) return run(device::RemoteCopy{t, blocking}, true, t.local);
   copy_mapped(t);
   finish_mapped(blocking);
 }
@@ -115,7 +118,7 @@ void Call::put_signal(void* dest, const void* source, size_t count, size_t width
   Check(device).signal(address, op, pe);
   const core::Signal then = c::to_signal(address, value, op);
   if (put.bytes == 0) put.remote = reinterpret_cast<char*>(address);  // Null cannot be translated.
-  if (!maps(device, pe)) return run(device::PutSignal{put, then, blocking}, true);
+  if (!maps(device, pe)) return run(device::PutSignal{put, then, blocking}, true, source);
 
   const bool by_proxy = then.add && atomics_go_by_proxy(device, pe);
   if (by_proxy || put.bytes > most_bytes_for_one_block ||
@@ -140,7 +143,7 @@ void Call::strided(const Transfer& t, ptrdiff_t remote_stride, ptrdiff_t local_s
   if (!maps(device, t.pe)) {
     const auto bytes = static_cast<ptrdiff_t>(width);
     return run(device::RemoteCopy{t, true, count, remote_stride * bytes, local_stride * bytes},
-               true);
+               true, t.local);
   }
   char* const theirs = on_pe(device, t.remote, t.pe);
   const auto copy =

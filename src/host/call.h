@@ -178,7 +178,7 @@ class Call : public c::Identity {
   void copy_mapped(const Transfer& transfer) const;
   void strided(const Transfer& element, ptrdiff_t remote_stride, ptrdiff_t local_stride,
                size_t count) const;
-  void run(const auto& command, bool by_proxy) const;
+  void run(const auto& command, bool by_proxy, const void* local = nullptr) const;
   void finish_mapped(bool blocking) const;
   /// The device, once this thread's batch is out of the way of a call that is not part of it.
   static const Device& in_order();

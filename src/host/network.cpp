@@ -162,6 +162,15 @@ core::Queues Network::make_queues(Cursors* cursors) {
   return queues;
 }
 
+core::Relay* Network::make_relays() {
+  static_assert(core::Relay::count * sizeof(core::Relay) <= Memory::granule);
+  relays_range_ = backend_.memory().reserve(Memory::granule);
+  relays_ = backend_.memory().create_apart(relays_range_.get(), Memory::granule);
+  backend_.zero(relays_range_.get(), Memory::granule);
+  backend_.quiet();
+  return reinterpret_cast<core::Relay*>(relays_range_.get());
+}
+
 void Network::open_ibgda(const Settings& settings, const core::State& state) try {
   const auto everyone = control_.everyone();
   control_.agree(everyone, "init", {{"NVSHMEM_IB_ENABLE_IBGDA", settings.ibgda}});
@@ -195,7 +204,9 @@ void Network::start(core::State& state, core::State& host_state, const Settings&
   open_ibgda(settings, state);
   control_.all_or_none(control_.everyone(), [&] {
     kernels_cursors_ = &core::team_table(state)->cursors;
-    host_state.queues = state.queues = make_queues(kernels_cursors_);
+    state.queues = make_queues(kernels_cursors_);
+    if (backend_.device() || !is_direct_) state.queues.relays = make_relays();
+    host_state.queues = state.queues;
     std::vector<core::Queues> queues{state.queues};
     if (backend_.device()) {
       host_state.queues = queues.emplace_back(make_queues(host_cursors_.get()));
@@ -341,14 +352,18 @@ void Network::expose(char* start, size_t bytes) {
 }
 
 void Network::add_local(void* start, size_t bytes) {
-  const auto lock = pause();
-  endpoint_->add_region(start, bytes, false);
   try {
-    if (is_direct_) pin(start, bytes, backend_.is_on_gpu(start));
+    const auto lock = pause();
+    endpoint_->add_region(start, bytes, false);
+    if (!is_direct_) return;
+    pin(start, bytes, backend_.is_on_gpu(start));
   } catch (const Error& error) {
-    say("the {} bytes at {} will be staged, because the NIC failed: {}", bytes, start,
-        error.what());
+    return say("the {} bytes at {} will be staged, because the NIC failed: {}", bytes, start,
+               error.what());
   }
+  const uint32_t yes = 1;
+  backend_.copy(&kernels_cursors_->proxy_takes_buffers, &yes, sizeof(yes), {});
+  backend_.quiet();
 }
 
 void Network::remove(const void* start) {

@@ -57,6 +57,7 @@ class Network {
   void open_ibgda(const Settings& settings, const core::State& state);
   void give_up_nic(const SharedError& error);
   core::Queues make_queues(core::queue::Cursors* cursors);
+  core::Relay* make_relays();
 
   bootstrap::Control& control_;
   Backend& backend_;
@@ -73,6 +74,8 @@ class Network {
 
   std::unique_ptr<core::queue::Cursors> host_cursors_ = std::make_unique<core::queue::Cursors>();
   std::vector<std::shared_ptr<char>> pinned_;
+  Reservation relays_range_;
+  std::unique_ptr<Piece> relays_;
   std::unique_ptr<Ibgda> ibgda_;
   std::unique_ptr<transport::Mover> mover_;
   std::optional<transport::Endpoint> endpoint_;

@@ -70,6 +70,30 @@ __global__ void through_private_memory(uint8_t* dest, const uint8_t* source, uin
   nvshmem_putmem(dest + 1000, stack, 100, pe);
 }
 
+/// Each group fetches a part into `own`, and sends it back. It starts late, so that the host is in
+/// its next CUDA call by then.
+struct ThereAndBack : Body {
+  uint8_t* dest;
+  const uint8_t* source;
+  uint8_t* own;
+  size_t bytes;
+  uint64_t* signal;
+  int pe;
+
+  template <class Where>
+  ANYWHERE void operator()(Where at) const {
+#ifdef __CUDA_ARCH__
+    for (int i = 0; i < 20; ++i) __nanosleep(1000000);
+#endif
+    const size_t each = (bytes + at.groups() - 1) / at.groups();
+    const size_t first = at.group() * each;
+    const size_t count = first + each < bytes ? each : bytes - first;
+    untyped::get(at, own + first, source + first, count, pe);
+    untyped::put_signal_nbi(at, dest + first, own + first, count, signal, count, NVSHMEM_SIGNAL_ADD,
+                            pe);
+  }
+};
+
 __global__ void put_by_every_warp(uint8_t* dest, const uint8_t* source, size_t bytes, int pe) {
   const size_t at = threadIdx.x / 32 * bytes;
   nvshmemx_putmem_warp(dest + at, source + at, bytes, pe);
@@ -116,8 +140,36 @@ TEST_CASE("the local side may be shared, stack or cudaMalloc memory", "[copy][gp
   require(cudaFree(global));
 }
 
+TEST_CASE("a large transfer from cudaMalloc memory ends while the host is in cudaFree",
+          "[copy][gpu][isomem]") {
+  const Scope scope = GENERATE(Scope::thread, Scope::warp, Scope::block, Scope::stream);
+  CAPTURE(name_of(scope));
+  const size_t bytes = 1000003;
+  const Symmetric<uint8_t> source(pattern(me(), bytes));
+  const Symmetric<uint8_t> dest(bytes);
+  const Symmetric<uint64_t> signal(1);
+  uint8_t* own = nullptr;
+  void* unused = nullptr;
+  require(cudaMalloc(&own, bytes + 5));
+  require(cudaMalloc(&unused, 4 << 20));
+  const ThereAndBack body{{}, dest, source, own + 5, bytes, signal, next_pe()};
+  with_scope(scope, test_stream(), [&](auto at) {
+    using Where = decltype(at);
+    if constexpr (in_kernel(Where::value)) {
+      run_kernel<Where><<<2, 96>>>(body);
+    } else {
+      body(at);
+    }
+  });
+  require(cudaFree(unused));
+  untyped::signal_wait_until(At<Scope::host>{}, +signal, NVSHMEM_CMP_EQ, bytes);
+  CHECK(dest.read() == source.read());
+  settle();
+  require(cudaFree(own));
+}
+
 TEST_CASE("the local side of a host call may be pageable memory", "[copy][isomem]") {
-  const auto sent = pattern(me(), 90000);
+  const auto sent = pattern(me(), 300001);
   const Symmetric<uint8_t> inbox(sent.size());
   const Symmetric<uint64_t> signal(1);
   const At<Scope::host> host;

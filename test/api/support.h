@@ -16,8 +16,12 @@ inline int next_pe() { return (me() + 1) % n_pes(); }
 inline int previous_pe() { return (me() + n_pes() - 1) % n_pes(); }
 
 inline bool all_are_mapped() { return nvshmem_team_n_pes(NVSHMEM_TEAM_SHARED) == n_pes(); }
-/// For litmus tests, whose rounds take far longer over a network.
-inline int rounds_of(int most) { return all_are_mapped() ? most : most / 20; }
+/// For litmus tests, whose rounds take far longer over a network, and most of all where the
+/// software NIC works on a GPU's memory.
+inline int rounds_of(int most) {
+  if (all_are_mapped()) return most;
+  return most / (on_gpu() && getenv("NVSHMEM_IB_ENABLE_IBGDA") != nullptr ? 250 : 20);
+}
 
 /// A symmetric array, which all PEs have filled by the time the constructor returns.
 template <class T>

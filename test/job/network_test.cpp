@@ -71,7 +71,7 @@ TEST_CASE("a job with a network leaves quietly, with or without finalize") {
   CHECK(job.status == 0);
   CHECK(job.count("\n") == job.count("staged through host memory\n"));
   CHECK(
-      scenario(2, "cycles", "", transport).count("growth: 0 descriptors, 0 threads, 0 mappings") ==
+      scenario(2, "cycles", "6", transport).count("growth: 0 descriptors, 0 threads, 0 mappings") ==
       2);
 }
 

@@ -67,10 +67,12 @@ template <class T, class Group>
   }
 }
 
-/// A barrier among the `blocks` groups of one PE that share a collective.
+/// A barrier among the `blocks` groups of one PE that share a collective. The closing one reports
+/// no stall, which would hide that of the block that it waits for.
 template <class Group>
 [[nodiscard]] ISOMEM_FN bool meet_other_blocks(const Group& group, const State& state,
-                                               const Team& team, uint32_t block, uint32_t blocks) {
+                                               const Team& team, uint32_t block, uint32_t blocks,
+                                               bool is_closing = false) {
   // The arrivals add up to the top bit, so it flips when the last one comes, and nothing is reset.
   constexpr uint32_t top = 1U << 31;
   uint32_t* const count = &team.memory->channel[0].grid_count;
@@ -82,7 +84,9 @@ template <class Group>
         arch::atomic<Amo::add, uint32_t, true>(count, block == 0 ? top - (blocks - 1) : 1);
     ok = spin(
         state, [&] { return ((arch::poll<uint32_t>(count) ^ before) & top) != 0; },
-        [&](uint32_t since) { report_late(state, since, team, team.rank); });
+        [&](uint32_t since) {
+          if (!is_closing) report_late(state, since, team, team.rank);
+        });
     arch::acquire_polled();
   }
   return group.all(ok);
@@ -104,7 +108,7 @@ template <class T, class Group>
                            choose_algorithm<Group>(state, team, mine)))
       return false;
   }
-  return meet_other_blocks(group, state, team, block, blocks);
+  return meet_other_blocks(group, state, team, block, blocks, true);
 }
 
 struct ValueAndLocation {

@@ -62,22 +62,30 @@ struct ShiftingReader {
 /// Deals `count` vectors to a group of any size, `batch` to a thread at a time. Calls
 /// `visit(to, from, room)`: the thread's k-th vector lies `k * lanes` vectors on, if that is less
 /// than `room`. Those distances are constants, so one address register serves the whole batch.
-template <int batch, class Group, class Visit>
+/// If `twice`, whole batches get a `visit` of their own, which needs no tests.
+template <int batch, bool twice = false, class Group, class Visit>
 ISOMEM_FN void for_each_batch(const Group& group, char* dest, const char* source, size_t count,
                               Visit visit) {
   constexpr int lanes = Group::lanes;
   const int seats = (group.size() + lanes - 1) & -lanes;  // Members fill in for a short last warp.
   ISOMEM_NO_UNROLL
   for (int seat = group.rank(); seat < seats; seat += group.size()) {
-    const ptrdiff_t first = (seat & -lanes) * batch + (seat & (lanes - 1));
+    const ptrdiff_t warps_first = (seat & -lanes) * batch;
+    const ptrdiff_t first = warps_first + (seat & (lanes - 1));
     const ptrdiff_t step = seats * batch;
     char* to = dest + 16 * first;
     const char* from = source + 16 * first;
+    auto room = static_cast<ptrdiff_t>(count) - (twice ? warps_first : first);
     ISOMEM_NO_UNROLL
-    for (auto room = static_cast<ptrdiff_t>(count) - first; room > 0; room -= step) {
-      visit(to, from, room);
+    for (; room >= (twice ? batch * lanes : 1); room -= step) {
+      visit(to, from, twice ? ptrdiff_t{batch} * lanes : room);
       to += 16 * step;
       from += 16 * step;
+    }
+    if constexpr (twice) {
+      arch::pin(seat);
+      const int rest = static_cast<int>(room) - (seat & (lanes - 1));
+      if (rest > 0) visit(to, from, rest);
     }
   }
 }
@@ -85,25 +93,22 @@ ISOMEM_FN void for_each_batch(const Group& group, char* dest, const char* source
 template <class Group, class Sink, class Reader>
 ISOMEM_FN void copy_vectors(const Group& group, const Sink& sink, const Reader& reader, char* dest,
                             const char* source, size_t count) {
-  constexpr ptrdiff_t lanes = Group::lanes;
-  for_each_batch<Reader::batch>(group, dest, source, count,
-                                [&](char* to, const char* from, ptrdiff_t room) {
-                                  // Left unset, these registers would count as live through every
-                                  // loop around the call.
-                                  typename Reader::Raw raw[Reader::batch]{};
-                                  ISOMEM_UNROLL
-                                  for (int k = 0; k < Reader::batch; ++k) {
-                                    if (k * lanes < room)
-                                      raw[k] = reader.read(from + 16 * lanes * k);
-                                  }
-                                  sink.for_each_place(to, [&](char* place) {
-                                    ISOMEM_UNROLL
-                                    for (int k = 0; k < Reader::batch; ++k) {
-                                      if (k * lanes < room)
-                                        sink.store(place + 16 * lanes * k, reader.finish(raw[k]));
-                                    }
-                                  });
-                                });
+  constexpr int lanes = Group::lanes;
+  const auto visit = [&](char* to, const char* from, auto room) {
+    // Left unset, these registers would count as live through every loop around the call.
+    typename Reader::Raw raw[Reader::batch]{};
+    ISOMEM_UNROLL
+    for (int k = 0; k < Reader::batch; ++k) {
+      if (k == 0 || k * lanes < room) raw[k] = reader.read(from + 16 * lanes * k);
+    }
+    sink.for_each_place(to, [&](char* place) {
+      ISOMEM_UNROLL
+      for (int k = 0; k < Reader::batch; ++k) {
+        if (k == 0 || k * lanes < room) sink.store(place + 16 * lanes * k, reader.finish(raw[k]));
+      }
+    });
+  };
+  for_each_batch<Reader::batch, is_same<Sink, OnePlace>>(group, dest, source, count, visit);
 }
 
 /// Holds a word whose width, the grain, is known only at run time. Separate tests of its bits
@@ -130,10 +135,9 @@ struct Grain {
 };
 
 /// The caller copies the word at `first`, and then takes turns with the other members.
-template <class W>
+template <class W, uint32_t batch = 4>
 ISOMEM_FN void copy_words(char* to, const char* from, uint32_t first, uint32_t members,
                           uint32_t bytes) {
-  constexpr uint32_t batch = 4;
   const uint32_t round = sizeof(W) * members;
   ISOMEM_NO_UNROLL
   do {
@@ -233,22 +237,25 @@ ISOMEM_FN void copy_strided(const Group& group, void* dest, const void* source,
                             ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count) {
   using W = Word<width>;
   constexpr int batch = 4;
-  const auto step = static_cast<ptrdiff_t>(group.size());
-  const auto end = static_cast<ptrdiff_t>(count);
-  ISOMEM_NO_UNROLL
-  for (ptrdiff_t first = group.rank(); first < end; first += batch * step) {
+  const ptrdiff_t step = group.size();
+  W* to = static_cast<W*>(dest) + group.rank() * dest_stride;
+  const W* from = static_cast<const W*>(source) + group.rank() * source_stride;
+  const auto move = [&](bool is_whole, int room) {
     W element[batch]{};
     ISOMEM_UNROLL
-    for (int k = 0; k < batch; ++k) {
-      const ptrdiff_t i = first + k * step;
-      if (i < end) element[k] = arch::load<W>(static_cast<const W*>(source) + i * source_stride);
+    for (int k = 0; k < batch; ++k, from += step * source_stride) {
+      if (k == 0 || is_whole || k * group.size() < room) element[k] = arch::load<W>(from);
     }
     ISOMEM_UNROLL
-    for (int k = 0; k < batch; ++k) {
-      const ptrdiff_t i = first + k * step;
-      if (i < end) arch::store(static_cast<W*>(dest) + i * dest_stride, element[k]);
+    for (int k = 0; k < batch; ++k, to += step * dest_stride) {
+      if (k == 0 || is_whole || k * group.size() < room) arch::store(to, element[k]);
     }
-  }
+  };
+
+  auto left = static_cast<ptrdiff_t>(count);
+  ISOMEM_NO_UNROLL
+  for (; left >= batch * step; left -= batch * step) move(true, 0);
+  if (static_cast<int>(left) > group.rank()) move(false, static_cast<int>(left) - group.rank());
 }
 
 }  // namespace isomem::core

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isomem/core/ibgda/queue_pair.h"
+#include "isomem/core/relay.h"
 #include "isomem/core/rma.h"
 #ifdef ISOMEM_DRIVES_NIC
 #include "isomem/core/ibgda/rma.h"
@@ -66,9 +67,9 @@ struct Transfer {
   size_t bytes;
   int pe;
 
-  /// The proxy cannot reach shared or stack memory, and is slow to fetch a few bytes.
-  ISOMEM_FN bool goes_by_words(const State& state) const {
-    return !arch::is_global(local) || (is_put && bytes <= state.queues.most_bytes_by_words);
+  /// The proxy is slow to copy a few bytes.
+  ISOMEM_FN bool is_short(const State& state, bool blocking) const {
+    return bytes <= state.queues.most_bytes_by_words && (is_put || (blocking && bytes <= 8));
   }
 };
 
@@ -103,12 +104,16 @@ ISOMEM_FN bool nic_reaches(const State& state, const Transfer& t) {
          ibgda::Target(state, t.remote).is_registered();
 }
 
+ISOMEM_FN void leave_nic(const State& state, int pe) {
+  if (state.has_nic()) ibgda::complete_own(state, pe);
+}
+
 /// The end of a `transfer`. False if the proxy must do it. A queue pair keeps a signal behind its
 /// data, and one doorbell serves both.
 ISOMEM_FN bool finish_by_nic(const State& state, const Transfer& t, bool by_words, bool blocking,
                              const Signal& then) {
   if (!state.has_nic()) return false;
-  if (!by_words && !nic_reaches(state, t)) return ibgda::complete_own(state, t.pe), false;
+  if (!by_words && !nic_reaches(state, t)) return leave_nic(state, t.pe), false;
   const auto next = then.address != nullptr ? ibgda::Then::posts_again : ibgda::Then::nothing;
   const uint32_t last =
       by_words ? 0 : ibgda::transfer(state, t.is_put, t.remote, t.local, t.bytes, t.pe, next);
@@ -121,6 +126,7 @@ ISOMEM_FN bool finish_by_nic(const State& state, const Transfer& t, bool by_word
 #else
 
 ISOMEM_FN bool nic_reaches(const State& /*state*/, const Transfer& /*t*/) { return false; }
+ISOMEM_FN void leave_nic(const State& /*state*/, int /*pe*/) {}
 ISOMEM_FN bool finish_by_nic(const State& /*state*/, const Transfer& /*t*/, bool /*by_words*/,
                              bool /*blocking*/, const Signal& /*then*/) {
   return false;
@@ -128,30 +134,55 @@ ISOMEM_FN bool finish_by_nic(const State& /*state*/, const Transfer& /*t*/, bool
 
 #endif
 
+/// Moves all the bytes through a relay. Whatever is then sent to that PE lands after a put.
+template <class Group>
+ISOMEM_FN void relay(const Group& group, const State& state, const Transfer& t) {
+  Relay& relay = Relay::serving(state, t.remote);
+  if (group.rank() == 0) {
+    leave_nic(state, t.pe);
+    relay.take(state);
+  }
+  group.sync();
+  ISOMEM_NO_UNROLL
+  for (size_t done = 0; done < t.bytes; done += Relay::capacity) {
+    const uint32_t bytes = t.bytes - done < Relay::capacity ? t.bytes - done : Relay::capacity;
+    const Transfer part{t.is_put, t.remote + done, relay.in_place_of(t.local), bytes, t.pe};
+    if (t.is_put) Relay::copy(group, part.local, t.local + done, bytes);
+    if (group.rank() == 0) queue::await_reply(state, hand_over(state, part, true));
+    group.sync();
+    if (!t.is_put) Relay::copy(group, t.local + done, part.local, bytes);
+  }
+  if (group.rank() == 0) relay.release();
+}
+
 /// `then` is a signal that follows a put, unless its address is null.
 template <class Group>
 ISOMEM_FN void transfer(const Group& group, const State& state, const Transfer& t, bool blocking,
                         const Signal& then = {}) {
   const bool by_words =
-      t.bytes == 0 || (t.goes_by_words(state) && (t.bytes <= 8 || !nic_reaches(state, t)));
+      t.bytes == 0 || (t.is_short(state, blocking) && (t.bytes <= 8 || !nic_reaches(state, t)));
+  const bool is_moved = by_words || Relay::is_needed(group, state, t.local);
   group.sync();
   if (by_words) {
     move_words(state, t, group.rank(), group.size());
     group.sync();
+  } else if (is_moved) {
+    relay(group, state, t);
   }
   if (group.rank() == 0 && !finish_by_nic(state, t, by_words, blocking, then)) {
-    const uint32_t index = by_words ? 0 : hand_over(state, t, blocking);
+    const uint32_t index = is_moved ? 0 : hand_over(state, t, blocking);
     if (then.address != nullptr) queue::post(state, signal_request(state, then, t.pe));
-    if (!by_words && blocking) queue::await_reply(state, index);
+    if (!is_moved && blocking) queue::await_reply(state, index);
   }
-  if (!by_words) group.sync();
+  if (!is_moved) group.sync();
 }
 
 /// `element` is the first, and the steps are in bytes.
 template <class Group>
 ISOMEM_FN void transfer_strided(const Group& group, const State& state, const Transfer& element,
                                 ptrdiff_t remote_step, ptrdiff_t local_step, size_t count) {
-  const bool by_words = element.goes_by_words(state);
+  const bool by_words =
+      element.is_short(state, false) || Relay::is_needed(group, state, element.local);
   group.sync();
   ISOMEM_NO_UNROLL
   for (size_t i = group.rank(); i < count; i += group.size()) {

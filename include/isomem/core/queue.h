@@ -64,6 +64,7 @@ struct Cursors {
   uint64_t heads[rings];
   uint64_t done[rings];  ///< All before these is known to be complete.
   alignas(128) uint64_t known_tails[rings];
+  uint32_t proxy_takes_buffers;  ///< Not 0 once the NIC has registered one.
 };
 
 /// A ring lies in host memory: its tail, then the requests, then a cell for each one's reply.

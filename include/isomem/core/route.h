@@ -103,14 +103,27 @@ ISOMEM_FN network::Transfer from_pe(void* dest, const void* source, size_t bytes
           pe};
 }
 
+/// Runs `mapped(slot)` or `by_network()` for a copy. One branch skips all that is rare.
+template <class Mapped, class ByNetwork>
+ISOMEM_FN void on_copy(const State& state, int pe, Mapped mapped, ByNetwork by_network) {
+  int slot = pe - state.first_mapped;
+  if (!state.is_in_the_row(pe)) {
+    arch::pin(pe);
+    slot = state.look_up(pe);
+    if (is_remote(slot)) return by_network();
+  }
+  mapped(slot);
+}
+
 /// A mapped peer is reached by the caller's own loads and stores, which leave nothing for later.
 template <class Group>
 ISOMEM_FN void transfer(const Group& group, const State& state, const network::Transfer& t,
                         bool blocking) {
-  const int slot = state.slot_of(t.pe);
-  if (is_remote(slot)) return network::transfer(group, state, t, blocking);
-  t.is_put ? put(group, state, t.remote, t.local, t.bytes, slot)
-           : get(group, state, t.local, t.remote, t.bytes, slot);
+  const auto mapped = [&](int slot) {
+    t.is_put ? put(group, state, t.remote, t.local, t.bytes, slot)
+             : get(group, state, t.local, t.remote, t.bytes, slot);
+  };
+  on_copy(state, t.pe, mapped, [&] { network::transfer(group, state, t, blocking); });
 }
 
 template <class Group>
@@ -136,12 +149,14 @@ ISOMEM_FN void put_signal(const Group& group, const State& state, const network:
 template <size_t width, class Group>
 ISOMEM_FN void strided(const Group& group, const State& state, const network::Transfer& t,
                        ptrdiff_t remote_stride, ptrdiff_t local_stride, size_t count) {
-  const int slot = state.slot_of(t.pe);
-  if (is_remote(slot))
-    return network::transfer_strided(group, state, t, remote_stride * width, local_stride * width,
-                                     count);
-  t.is_put ? iput<width>(group, state, t.remote, t.local, remote_stride, local_stride, count, slot)
-           : iget<width>(group, state, t.local, t.remote, local_stride, remote_stride, count, slot);
+  const auto mapped = [&](int slot) {
+    t.is_put
+        ? iput<width>(group, state, t.remote, t.local, remote_stride, local_stride, count, slot)
+        : iget<width>(group, state, t.local, t.remote, local_stride, remote_stride, count, slot);
+  };
+  on_copy(state, t.pe, mapped, [&] {
+    network::transfer_strided(group, state, t, remote_stride * width, local_stride * width, count);
+  });
 }
 
 }  // namespace isomem::core::route

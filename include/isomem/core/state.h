@@ -7,7 +7,7 @@
 namespace isomem::core {
 
 /// Raise this with any change to the structures below or to a protocol between PEs.
-inline constexpr int layout_version = 5;
+inline constexpr int layout_version = 6;
 
 #ifdef ISOMEM_NO_NETWORK
 inline constexpr bool has_network = false;
@@ -100,6 +100,7 @@ struct Tuning {
 namespace queue {
 struct Cursors;
 }
+struct Relay;
 
 /// The way to the proxy. All zeros in a job that has none.
 struct Queues {
@@ -109,6 +110,7 @@ struct Queues {
   uint32_t most_bytes_by_words;
   uint32_t all_atomics;  ///< All ones if it takes even those on mapped PEs.
   uint32_t chosen;       ///< 0, but in the copy with which a call on a queue pair's handle runs.
+  Relay* relays;         ///< Null if the proxy is to have every local side as it is.
 };
 
 /// Of those that `nvshmemx_qp_create` could give. It stands for lane 0.
