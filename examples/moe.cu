@@ -27,7 +27,7 @@ struct Choice {
 
 struct Layer {
   Choice* choice;
-  Eight *input, *inbox, *fetched, *output;
+  Eight *input, *inbox, *output;
   int *counts, *all_counts;  // Of the tokens for each expert, from this PE and from each PE.
   int2* span;                // Each expert's first row, and the row after its last.
 };
@@ -90,30 +90,33 @@ __global__ void run_experts(Layer layer) {
   }
 }
 
-/// A block takes one token at a time, so that what it fetches stays in the cache.
-__global__ void combine(Layer layer) {
+/// A warp sums one slice of a token at a time. It fetches into shared memory, which NVIDIA's
+/// library allows only among mapped PEs.
+__global__ void __launch_bounds__(threads) combine(Layer layer) {
+  const auto grid = cooperative_groups::this_grid();
   if (blockIdx.x == 0) nvshmemx_barrier_all_block();
-  cooperative_groups::this_grid().sync();
-  constexpr int piece = top * row_length / warps;
-  const int mine = threadIdx.x / 32 * piece;
-  Eight* const fetched = layer.fetched + blockIdx.x * top * row_length;
-  for (int token = blockIdx.x; token < tokens; token += gridDim.x) {
-    const Choice* const chosen = layer.choice + token * top;
-    const Choice from = chosen[mine / row_length];
-    nvshmemx_get128_warp(fetched + mine, layer.inbox + from.row * row_length + mine % row_length,
-                         piece, owner(from.expert));
-    __syncthreads();
-    for (int i = threadIdx.x; i < row_length; i += threads) {
-      float sum[8] = {};
-      for (int k = 0; k < top; ++k) {
-        const Eight part = fetched[k * row_length + i];
-        for (int j = 0; j < 8; ++j) sum[j] += chosen[k].weight * static_cast<float>(part.value[j]);
+  grid.sync();
+  constexpr int each = 4, slice = 32 * each, slices = row_length / slice;
+  __shared__ Eight fetched[warps][slice];
+  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+  for (int s = grid.thread_rank() / 32; s < tokens * slices; s += gridDim.x * warps) {
+    float sum[each][8] = {};
+#pragma unroll 1
+    for (int k = 0; k < top; ++k) {
+      const Choice from = layer.choice[s / slices * top + k];
+      nvshmemx_get128_warp(fetched[warp], layer.inbox + from.row * row_length + s % slices * slice,
+                           slice, owner(from.expert));
+      for (int i = 0; i < each; ++i) {
+        const Eight part = fetched[warp][32 * i + lane];
+        for (int j = 0; j < 8; ++j) sum[i][j] += from.weight * static_cast<float>(part.value[j]);
       }
-      Eight rounded;
-      for (int j = 0; j < 8; ++j) rounded.value[j] = sum[j];
-      layer.output[token * row_length + i] = rounded;
+      __syncwarp();
     }
-    __syncthreads();
+    for (int i = 0; i < each; ++i) {
+      Eight rounded;
+      for (int j = 0; j < 8; ++j) rounded.value[j] = sum[i][j];
+      layer.output[s * slice + 32 * i + lane] = rounded;
+    }
   }
 }
 
@@ -142,9 +145,10 @@ int main(int argc, char** argv) {
   cudaStream_t stream = choose_gpu();
   const int me = nvshmem_my_pe(), pes = nvshmem_n_pes();
   const auto rows = [](size_t count) { return allocate<Eight>(count * row_length); };
-  const Layer layer{allocate<Choice>(choices),    rows(tokens),           rows(pes * choices),
-                    rows(blocks * top),           rows(tokens),           allocate<int>(experts),
-                    allocate<int>(pes * experts), allocate<int2>(experts)};
+  const Layer layer{allocate<Choice>(choices), rows(tokens),
+                    rows(pes * choices),       rows(tokens),
+                    allocate<int>(experts),    allocate<int>(pes * experts),
+                    allocate<int2>(experts)};
   upload(layer.choice, route(me));
   const double time = microseconds(50, [&] {
     launch_resident(dispatch, blocks, threads, stream, layer);

@@ -66,10 +66,22 @@ bool Proxy::pass() {
   return std::erase_if(replies_, [&](const Reply& reply) { return deliver(reply); }) != 0 || worked;
 }
 
+/// Replaces `request` with the next, for which it waits a moment if that is announced.
+bool Proxy::peek_next(const Ring& ring, Request& request) {
+  const bool is_announced = request.header.is_followed != 0;
+  if (peek(ring, ring.next, request)) return true;
+  if (!is_announced) return false;
+  const auto end = std::chrono::steady_clock::now() + 3us;
+  while (std::chrono::steady_clock::now() < end) {
+    if (peek(ring, ring.next, request)) return true;
+  }
+  return false;
+}
+
 bool Proxy::take_requests(Ring& ring) {
   const uint64_t first = ring.next;
-  for (Request request; ring.next < first + most_requests_a_pass && peek(ring, ring.next, request);
-       ++ring.next) {
+  Request request{};
+  for (; ring.next < first + most_requests_a_pass && peek_next(ring, request); ++ring.next) {
     arch::acquire_polled();  // Pairs with the requester's release.
     if (!start(ring, request)) break;
   }

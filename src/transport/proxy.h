@@ -60,6 +60,7 @@ class Proxy {
 
   void run(const std::stop_token& stop);
   bool pass();
+  static bool peek_next(const Ring& ring, Request& request);
   bool take_requests(Ring& ring);
   /// False if it must wait.
   bool start(Ring& ring, const Request& request);

@@ -74,7 +74,8 @@ struct Transfer {
 };
 
 /// The caller moves every `step`th word from `first` on, through the queue itself.
-ISOMEM_FN void move_words(const State& state, const Transfer& t, uint32_t first, uint32_t step) {
+ISOMEM_FN void move_words(const State& state, const Transfer& t, uint32_t first, uint32_t step,
+                          bool is_followed = false) {
   ISOMEM_NO_UNROLL
   for (uint32_t at = 8 * first; at < t.bytes; at += 8 * step) {
     const uint32_t bytes = t.bytes - at < 8 ? t.bytes - at : 8;
@@ -85,14 +86,18 @@ ISOMEM_FN void move_words(const State& state, const Transfer& t, uint32_t first,
       if (t.is_put) word |= uint64_t{arch::load<uint8_t>(t.local + at + i)} << 8 * i;
       if (!t.is_put) arch::store(t.local + at + i, static_cast<uint8_t>(word >> 8 * i));
     }
-    if (t.is_put) send(state, on_word(state, Verb::store, t.remote + at, bytes, t.pe, word));
+    Request store = on_word(state, Verb::store, t.remote + at, bytes, t.pe, word);
+    store.header.is_followed = is_followed;
+    if (t.is_put) send(state, store);
   }
 }
 
-ISOMEM_FN uint32_t hand_over(const State& state, const Transfer& t, bool replies) {
+ISOMEM_FN uint32_t hand_over(const State& state, const Transfer& t, bool replies,
+                             bool is_followed = false) {
   Request request = queue::request(t.is_put ? Verb::put : Verb::get, t.pe, t.remote - state.base,
                                    reinterpret_cast<uintptr_t>(t.local), t.bytes);
   request.header.replies = replies;
+  request.header.is_followed = is_followed;
   arch::fence_release();  // Pairs with the proxy's acquire, after which it touches the local side.
   return queue::post(state, request);
 }
@@ -111,13 +116,13 @@ ISOMEM_FN void leave_nic(const State& state, int pe) {
 /// The end of a `transfer`. False if the proxy must do it. A queue pair keeps a signal behind its
 /// data, and one doorbell serves both.
 ISOMEM_FN bool finish_by_nic(const State& state, const Transfer& t, bool by_words, bool blocking,
-                             const Signal& then) {
+                             const Signal* then) {
   if (!state.has_nic()) return false;
   if (!by_words && !nic_reaches(state, t)) return leave_nic(state, t.pe), false;
-  const auto next = then.address != nullptr ? ibgda::Then::posts_again : ibgda::Then::nothing;
+  const auto next = then != nullptr ? ibgda::Then::posts_again : ibgda::Then::nothing;
   const uint32_t last =
       by_words ? 0 : ibgda::transfer(state, t.is_put, t.remote, t.local, t.bytes, t.pe, next);
-  if (then.address != nullptr) ibgda::send(state, signal_request(state, then, t.pe));
+  if (then != nullptr) ibgda::send(state, signal_request(state, *then, t.pe));
   if (!by_words && blocking)
     ibgda::QueuePair::at(state.nic, ibgda::own_pair(state, t.pe)).await(state, last);
   return true;
@@ -128,7 +133,7 @@ ISOMEM_FN bool finish_by_nic(const State& state, const Transfer& t, bool by_word
 ISOMEM_FN bool nic_reaches(const State& /*state*/, const Transfer& /*t*/) { return false; }
 ISOMEM_FN void leave_nic(const State& /*state*/, int /*pe*/) {}
 ISOMEM_FN bool finish_by_nic(const State& /*state*/, const Transfer& /*t*/, bool /*by_words*/,
-                             bool /*blocking*/, const Signal& /*then*/) {
+                             bool /*blocking*/, const Signal* /*then*/) {
   return false;
 }
 
@@ -155,23 +160,23 @@ ISOMEM_FN void relay(const Group& group, const State& state, const Transfer& t) 
   if (group.rank() == 0) relay.release();
 }
 
-/// `then` is a signal that follows a put, unless its address is null.
+/// `then` is a signal that follows a put, or null.
 template <class Group>
 ISOMEM_FN void transfer(const Group& group, const State& state, const Transfer& t, bool blocking,
-                        const Signal& then = {}) {
+                        const Signal* then = nullptr) {
   const bool by_words =
       t.bytes == 0 || (t.is_short(state, blocking) && (t.bytes <= 8 || !nic_reaches(state, t)));
   const bool is_moved = by_words || Relay::is_needed(group, state, t.local);
   group.sync();
   if (by_words) {
-    move_words(state, t, group.rank(), group.size());
+    move_words(state, t, group.rank(), group.size(), then != nullptr);
     group.sync();
   } else if (is_moved) {
     relay(group, state, t);
   }
   if (group.rank() == 0 && !finish_by_nic(state, t, by_words, blocking, then)) {
-    const uint32_t index = is_moved ? 0 : hand_over(state, t, blocking);
-    if (then.address != nullptr) queue::post(state, signal_request(state, then, t.pe));
+    const uint32_t index = is_moved ? 0 : hand_over(state, t, blocking, then != nullptr);
+    if (then != nullptr) queue::post(state, signal_request(state, *then, t.pe));
     if (!is_moved && blocking) queue::await_reply(state, index);
   }
   if (!is_moved) group.sync();
@@ -191,7 +196,7 @@ ISOMEM_FN void transfer_strided(const Group& group, const State& state, const Tr
     t.local += static_cast<ptrdiff_t>(i) * local_step;
     if (by_words) {
       move_words(state, t, 0, 1);
-    } else if (!finish_by_nic(state, t, false, false, {})) {
+    } else if (!finish_by_nic(state, t, false, false, nullptr)) {
       hand_over(state, t, false);
     }
   }

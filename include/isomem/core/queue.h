@@ -23,15 +23,16 @@ struct Header {
   uint64_t spare : 4;  ///< For the lap, and the bits of a, b and c that it displaces there.
   uint64_t verb : 3;
   uint64_t replies : 1;
-  uint64_t is_signal : 1;   ///< It must land after the ring's earlier puts to that PE.
-  uint64_t of_kernels : 1;  ///< A host's drain, of the rings that kernels use.
+  uint64_t is_signal : 1;    ///< It must land after the ring's earlier puts to that PE.
+  uint64_t of_kernels : 1;   ///< A host's drain, of the rings that kernels use.
+  uint64_t is_followed : 1;  ///< A signal comes at once, and should leave in the same message.
   uint64_t bytes : 4;
   uint64_t type : 3;  ///< A `type_code`.
   uint64_t op : 4;    ///< An `Amo` or an `Op`.
   uint64_t kind : 4;
   uint64_t channel : 7;
   uint64_t pe : 16;
-  uint64_t team : 16;
+  uint64_t team : 15;
 };
 
 /// The integers by size, then half, bfloat16, float and double.

@@ -142,7 +142,7 @@ ISOMEM_FN void put_signal(const Group& group, const State& state, const network:
     rest.bytes = 0;
     arch::fence_release();  // Pairs with the proxy's acquire, or the NIC's atomic.
   }
-  network::transfer(group, state, rest, blocking, then);
+  network::transfer(group, state, rest, blocking, &then);
 }
 
 /// `t` is the first element, and the strides count elements.
