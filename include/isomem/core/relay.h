@@ -34,7 +34,8 @@ struct alignas(128) Relay {
 
   ISOMEM_FN void take(const State& state) {
     queue::wait_for_network(state, [&] {
-      return arch::atomic<Amo::swap, uint32_t, true>(&is_taken, uint32_t{1}) == 0;
+      return arch::load_relaxed<uint32_t>(&is_taken) == 0 &&
+             arch::atomic<Amo::swap, uint32_t, true>(&is_taken, uint32_t{1}) == 0;
     });
     arch::fence_acq_rel();  // Pairs with the last holder's release.
   }
