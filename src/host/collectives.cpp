@@ -55,9 +55,18 @@ device::Plan plan(const Device& device, const Team& team, const core::Collective
       slice};
 }
 
+void launch_across_islands(const Device& device, device::Plan plan, int members, Stream stream) {
+  core::Collective& c = plan.collective;
+  std::shared_ptr<const char> stand_in;
+  if (!device.is_symmetric(c.source, 1) && device.backend->holds_up_proxy(c.source)) {
+    stand_in =
+        device.backend->stand_in(c.source, c.source_for(members - 1) - c.source + c.bytes, stream);
+    c.source = stand_in.get();
+  }
+  device.backend->run(device::CollectAcross{plan}, device.state, stream);
+}
+
 void launch(const Device& device, const device::Plan& plan, Stream stream) {
-  if (plan.team.spans_islands())
-    return device.backend->run(device::CollectAcross{plan}, device.state, stream);
   if (!plan.collective.reduces())
     return device.backend->run(device::Collect<void>{plan}, device.state, stream);
   device::with_type(plan.type, [&]<class T>(T) {
@@ -106,7 +115,9 @@ void queue_collective(const Device& device, const Team& team, const core::Collec
   if (stream && !by_engines && batch.depth > 0 && hold_back(device, team, c, type, stream)) return;
   flush_batch();
   if (by_engines) return move_by_engines(device, team, c, stream);
-  launch(device, plan(device, team, c, type), stream);
+  const device::Plan planned = plan(device, team, c, type);
+  team.view.spans_islands() ? launch_across_islands(device, planned, team.whole.size, stream)
+                            : launch(device, planned, stream);
 }
 
 void begin_batch() { ++batch.depth; }

@@ -3,6 +3,7 @@
 #include <bit>
 #include <ranges>
 
+#include "bootstrap/members.h"
 #include "bootstrap/rendezvous.h"
 #include "host/checks.h"
 
@@ -241,7 +242,7 @@ class Run : Crossing {
   /// Down a tree from the root's island. With enough chunks it is a chain, so that each link
   /// carries the data once.
   Task broadcast(const std::vector<int>& rail, const Collective& c) {
-    const size_t me = std::ranges::find(rail, team_.rank) - rail.begin();
+    const size_t me = bootstrap::index_in(rail, team_.rank);
     const size_t chunks = chunks_in(c.bytes, chunk_bytes);
     const size_t fan_out = chunks >= rail.size() ? 1 : c.bytes > most_bytes_in_one_shot ? 2 : 8;
     for (size_t k = 0; k < chunks; ++k) {

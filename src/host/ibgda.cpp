@@ -1,6 +1,5 @@
 #include "host/ibgda.h"
 
-#include <condition_variable>
 #include <cstring>
 
 #include "common/library.h"
@@ -283,12 +282,9 @@ void Ibgda::watch(std::function<void(const std::string& cause)> fail) {
       if (!has_completed(pair, read, newest_request(pair, read), pe))
         throw_any_error(pair, read, pe);
     };
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any sleeper;
     try {
       mover->bind_thread();
-      while (!sleeper.wait_for(lock, stop, 250ms, [&] { return stop.stop_requested(); })) {
+      while (nap(stop, 250ms)) {
         look_at(QueuePair::at(loopback_.nic, 0), std::memcpy, state_.my_pe);
         const std::vector<uint64_t> now = words_in_use(state_, read);
         for (const uint32_t index : pairs_in_use(now, std::vector<uint64_t>(now.size())))

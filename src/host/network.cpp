@@ -57,14 +57,18 @@ uint64_t apply_by_nic(Ibgda& ibgda, char* word, const transport::Record& record,
   return old;
 }
 
-/// Among mapped PEs, a source that only its own PE reads may lie in shared or stack memory.
-void check_source(const Backend& backend, const core::queue::Request& request) {
+/// Among mapped PEs, a source that only its own PE reads may lie anywhere.
+void check_source(const Backend& backend, const core::State& state,
+                  const core::queue::Request& request) {
   const auto kind = static_cast<core::Kind>(request.header.kind);
-  const bool is_private =
-      kind == core::Kind::fcollect || kind == core::Kind::alltoall || kind == core::Kind::gather;
-  if (is_private && !backend.reaches(reinterpret_cast<void*>(request.b)))
+  const auto* const source = reinterpret_cast<const void*>(request.b);
+  const bool is_private = (kind == core::Kind::fcollect || kind == core::Kind::alltoall ||
+                           kind == core::Kind::gather) &&
+                          core::peer_pointer(state, source, state.my_pe) == nullptr;
+  if (is_private && (!backend.reaches(source) || backend.holds_up_proxy(source)))
     fail(
-        "a kernel's collective across the network has its source in shared or stack memory; give "
+        "a kernel's collective across the network has its source in shared, stack or cudaMalloc "
+        "memory; give "
         "it one from nvshmem_malloc");
 }
 
@@ -246,7 +250,7 @@ void Network::start(core::State& state, core::State& host_state, const Settings&
                     transport::Remote::Setup{state.my_pe, state.base, least, least_read,
                                              backend_.device().has_value(), atomic});
     const auto collective = [this](const core::queue::Request& request) {
-      check_source(backend_, request);
+      check_source(backend_, state_, request);
       return cross_islands({*mail_, *wire_, *mover_, state_, reach_},
                            layouts_.at(request.header.team), request);
     };

@@ -58,6 +58,29 @@ TEST_CASE("a kernel's gets go on while CUDA loads another, and frees memory", "[
   CHECK(first_difference(dest.read(), pattern(next_pe(), bytes)) == bytes);
 }
 
+TEST_CASE("so does a stream's alltoall from cudaMalloc memory", "[gpu]") {
+  constexpr size_t each = 1000003;
+  const Symmetric<uint8_t> dest(each * n_pes());
+  uint8_t* source = nullptr;
+  void* spare = nullptr;
+  require(cudaMalloc(&source, each * n_pes()));
+  require(cudaMalloc(&spare, 32 << 20));
+  copy_bytes(source, pattern(me(), each * n_pes()).data(), each * n_pes());
+  settle();
+  for (int i = 0; i < 10; ++i)
+    CHECK(nvshmemx_alltoallmem_on_stream(NVSHMEM_TEAM_WORLD, dest, source, each, test_stream()) ==
+          0);
+  CHECK(cudaFree(spare) == cudaSuccess);
+  settle();
+  std::vector<uint8_t> wanted;
+  for (int pe = 0; pe < n_pes(); ++pe) {
+    const auto all = pattern(pe, each * n_pes());
+    wanted.insert(wanted.end(), &all[each * me()], &all[each * me()] + each);
+  }
+  CHECK(first_difference(dest.read(), wanted) == wanted.size());
+  require(cudaFree(source));
+}
+
 TEST_CASE("a stream's calls on one word take effect in order") {
   const Symmetric<uint64_t> word(1);
   for (uint64_t round = 1; round <= 20; ++round) {

@@ -65,6 +65,13 @@ TEST_CASE("a death or a failure is named across the network too", "[cpu]") {
   CHECK(scenario(3, "one_goes", "fails", transport).count("PE 2 exited with status 3") == 3);
 }
 
+TEST_CASE("a kernel's collective across islands refuses a source that the proxy cannot copy",
+          "[gpu]") {
+  const Outcome job = scenario(2, "private_source", GENERATE("shared", "cudaMalloc"), apart);
+  CHECK(job.count("has its source in shared, stack or cudaMalloc memory") >= 2);
+  CHECK(job.status == 1);
+}
+
 TEST_CASE("a job with a network leaves quietly, with or without finalize") {
   const std::string transport = apart + "NVSHMEM_REMOTE_TRANSPORT=" + GENERATE("ucx", "libfabric");
   const Outcome job = scenario(3, "no_finalize", "", transport);

@@ -26,6 +26,21 @@ SCENARIO(ask_a_leaver) {
   nvshmem_finalize();
 }
 
+__global__ void collect_from(int* dest, const int* global) {
+  __shared__ int shared;
+  shared = 1;
+  nvshmem_int_fcollect(NVSHMEM_TEAM_WORLD, dest, global != nullptr ? global : &shared, 1);
+}
+
+SCENARIO(private_source) {
+  cudaSetDevice(0);
+  nvshmem_init();
+  int* global = nullptr;
+  if (argument == "cudaMalloc") cudaMalloc(&global, sizeof(int));
+  collect_from<<<1, 1>>>(static_cast<int*>(nvshmem_calloc(2, sizeof(int))), global);
+  nvshmem_finalize();
+}
+
 SCENARIO(everyone_to_everyone) {
   nvshmem_init();
   const int me = nvshmem_my_pe();
