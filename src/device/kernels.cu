@@ -52,9 +52,6 @@ Shape shape_of(const StridedCopy& copy) {
           one_block(copy.count).threads};
 }
 Shape shape_of(const PutSignal& put) { return one_block(32 + put.put.bytes / 16); }
-Shape shape_of(const RemoteCopy& copy) {
-  return one_block(std::max(copy.count, copy.first.bytes / 64));
-}
 Shape shape_of(const Drain& /*drain*/) { return {1, 1}; }
 Shape shape_of(const NicProbe& /*probe*/) { return {1, 1}; }
 Shape shape_of(const Compare& /*compare*/) { return {1, 1}; }
@@ -66,6 +63,15 @@ Shape shape_of(const Batch& /*batch*/) { return one_block(most_threads); }
 Shape shape_of(const Plan& plan) {
   const size_t words = power_of_two_from((plan.slice_bytes + 3) / 4);
   return {static_cast<size_t>(plan.blocks), one_block(words * plan.team.size).threads};
+}
+
+template <class C>
+Shape shape_of(const C& command, const State& /*state*/) {
+  return shape_of(command);
+}
+Shape shape_of(const RemoteCopy& copy, const State& state) {
+  return one_block(
+      std::max(copy.count, state.queues.relays != nullptr ? copy.first.bytes / 64 : 0));
 }
 
 /// Only code compiled for sm_90 or later waits for its predecessor, even on a newer GPU.
@@ -89,7 +95,7 @@ cudaError_t launch(const Command& command, const State& state, cudaStream_t stre
       [&](const auto& chosen) {
         using C = std::decay_t<decltype(chosen)>;
 
-        const auto [blocks, threads] = shape_of(chosen);
+        const auto [blocks, threads] = shape_of(chosen, state);
         // The launch overlaps with the end of the previous kernel, which saves about 0.5 us.
         cudaLaunchAttribute overlap{};
         overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;

@@ -35,15 +35,16 @@ void* Call::ptr(const void* address, int pe) {
 }
 
 /// The host posts to the proxy itself, and so needs no SM. A stream needs a kernel to post for it,
-/// which leaves a `local` side in host memory to the proxy.
+/// which touches the `local` side only if the proxy must not.
 void Call::run(const auto& command, bool by_proxy, const void* local) const {
   const Device& device = in_order();
-  if (!by_proxy || stream_) {
+  if (!by_proxy) return device.backend->run(command, device.state, stream_);
+  if (stream_) {
     core::State state = device.state;
-    if (local != nullptr && !device.is_symmetric(local, 1) && !device.backend->is_on_gpu(local)) {
-      state.queues.most_bytes_by_words = device.host_state.queues.most_bytes_by_words;
+    state.queues.most_bytes_by_words = device.host_state.queues.most_bytes_by_words;
+    if (local == nullptr || device.is_symmetric(local, 1) ||
+        !device.backend->holds_up_proxy(local) || !device.reaches(local))
       state.queues.relays = device.host_state.queues.relays;
-    }
     return device.backend->run(command, state, stream_);
   }
   device.backend->quiet();

@@ -90,7 +90,35 @@ __global__ void sum_rows(float* source, float* dest, shape<int64_t, int64_t> siz
   tile_collective_wait<pull>(teams[blockIdx.x], 0);
 }
 
+constexpr int wide_pitch = 50000;
+
+__global__ void there_and_back(int* remote, int* own, int* dest, int columns, int pe) {
+  const auto layout = make_layout(make_shape(3, columns), make_stride(wide_pitch, 1));
+  const auto tile = [&](int* start) { return Tensor(start, layout); };
+  auto none = make_shape();
+  using S = decltype(tile(own));
+  tile_get_block<S, S, decltype(none), PEER_PULL_NBI>(tile(remote), tile(own), none, none, pe, 0);
+  tile_put_block<S, S, decltype(none), PEER_PUSH_NBI>(tile(own), tile(dest), none, none, pe, 0);
+}
+
 }  // namespace
+
+TEST_CASE("the local side of a tile may be cudaMalloc memory", "[gpu]") {
+  const int columns = GENERATE(5, 40001);
+  const isomem::Buffer<int> source(3 * wide_pitch);
+  const isomem::Buffer<int> dest(3 * wide_pitch);
+  fill(source.data(), source.size(), [](int i) { return i + me(); });
+  fill(dest.data(), dest.size(), [](int) { return -1; });
+  int* own = nullptr;
+  require(cudaMalloc(&own, source.size() * sizeof(int)));
+  nvshmem_barrier_all();
+  there_and_back<<<1, 96>>>(source.data(), own, dest.data(), columns, (me() + 1) % n_pes());
+  finish_kernel();
+  CHECK(first_wrong(dest.data(), dest.size(), [&](int i) {
+          return i % wide_pitch < columns ? i + me() : -1;
+        }) == dest.size());
+  require(cudaFree(own));
+}
 
 TEST_CASE("every tile call is right for odd shapes, strides and bounds", "[gpu]") {
   check_every_call(block_sums, dim3(35, 2), std::plus{});

@@ -142,7 +142,7 @@ ISOMEM_FN bool finish_by_nic(const State& /*state*/, const Transfer& /*t*/, bool
 /// Moves all the bytes through a relay. Whatever is then sent to that PE lands after a put.
 template <class Group>
 ISOMEM_FN void relay(const Group& group, const State& state, const Transfer& t) {
-  Relay& relay = Relay::serving(state, t.remote);
+  Relay& relay = Relay::serving(state, t.remote, t.pe);
   if (group.rank() == 0) {
     leave_nic(state, t.pe);
     relay.take(state);
@@ -154,7 +154,7 @@ ISOMEM_FN void relay(const Group& group, const State& state, const Transfer& t) 
     const Transfer part{t.is_put, t.remote + done, relay.in_place_of(t.local), bytes, t.pe};
     if (t.is_put) Relay::copy(group, part.local, t.local + done, bytes);
     if (group.rank() == 0) queue::await_reply(state, hand_over(state, part, true));
-    group.sync();
+    if (!group.all(group.rank() != 0 || !has_lost_pe(state))) break;
     if (!t.is_put) Relay::copy(group, t.local + done, part.local, bytes);
   }
   if (group.rank() == 0) relay.release();
@@ -179,29 +179,36 @@ ISOMEM_FN void transfer(const Group& group, const State& state, const Transfer& 
     if (then != nullptr) queue::post(state, signal_request(state, *then, t.pe));
     if (!is_moved && blocking) queue::await_reply(state, index);
   }
-  if (!is_moved) group.sync();
+  if (!by_words) group.sync();
 }
 
 /// `element` is the first, and the steps are in bytes.
 template <class Group>
 ISOMEM_FN void transfer_strided(const Group& group, const State& state, const Transfer& element,
                                 ptrdiff_t remote_step, ptrdiff_t local_step, size_t count) {
-  const bool by_words =
-      element.is_short(state, false) || Relay::is_needed(group, state, element.local);
+  const auto nth = [&](ptrdiff_t i) {
+    return Transfer{element.is_put, element.remote + i * remote_step,
+                    element.local + i * local_step, element.bytes, element.pe};
+  };
+  const bool is_short = element.is_short(state, false);
+  const bool by_caller = is_short || Relay::is_needed(group, state, element.local);
+  constexpr size_t most_bytes_by_words = 64;
   group.sync();
-  ISOMEM_NO_UNROLL
-  for (size_t i = group.rank(); i < count; i += group.size()) {
-    Transfer t = element;
-    t.remote += static_cast<ptrdiff_t>(i) * remote_step;
-    t.local += static_cast<ptrdiff_t>(i) * local_step;
-    if (by_words) {
-      move_words(state, t, 0, 1);
-    } else if (!finish_by_nic(state, t, false, false, nullptr)) {
-      hand_over(state, t, false);
+  if (by_caller && element.bytes > most_bytes_by_words) {  // The rows of a tile.
+    ISOMEM_NO_UNROLL
+    for (size_t i = 0; i < count; ++i) relay(group, state, nth(i));
+  } else {
+    ISOMEM_NO_UNROLL
+    for (size_t i = group.rank(); i < count; i += group.size()) {
+      if (by_caller) {
+        move_words(state, nth(i), 0, 1);
+      } else if (!finish_by_nic(state, nth(i), false, false, nullptr)) {
+        hand_over(state, nth(i), false);
+      }
     }
   }
   group.sync();
-  if (by_words) return;
+  if (is_short) return;
   drain(group, state);
   if (group.rank() == 0) fence();
   group.sync();

@@ -28,8 +28,9 @@ struct alignas(128) Relay {
   }
 
   /// A group's members all come to the same one.
-  ISOMEM_FN static Relay& serving(const State& state, const char* remote) {
-    return state.queues.relays[uint64_t{detail::low_bits(remote) * 2654435769U} * count >> 32];
+  ISOMEM_FN static Relay& serving(const State& state, const char* remote, int pe) {
+    return state.queues
+        .relays[uint64_t{(detail::low_bits(remote) + pe) * 2654435769U} * count >> 32];
   }
 
   ISOMEM_FN void take(const State& state) {
@@ -54,9 +55,9 @@ struct alignas(128) Relay {
       arch::store(to + at, arch::load<uint8_t>(from + at));
     }
     const uint32_t first = head + 16 * group.rank();
+    constexpr uint32_t batch = 3;  // One more would cost every kernel registers.
     if (first < head + body)
-      detail::copy_words<Vector, 3>(to, from, first, group.size(),
-                                    head + body);  // 4 cost registers.
+      detail::copy_words<Vector, batch>(to, from, first, group.size(), head + body);
     group.sync();
   }
 };
