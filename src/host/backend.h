@@ -52,11 +52,6 @@ class Backend {
   virtual bool is_on_gpu(const void* address) const = 0;
   /// Whether the proxy's copies of it would wait for the program's CUDA context.
   virtual bool holds_up_proxy(const void* /*address*/) const { return false; }
-  /// Queues a copy that does not, and frees it in the stream's order when the result goes.
-  virtual std::shared_ptr<const char> stand_in(const char* source, size_t /*bytes*/,
-                                               Stream /*stream*/) {
-    return {std::shared_ptr<void>(), source};
-  }
 
   virtual std::unique_ptr<transport::Mover> make_mover() = 0;
   /// Whether a kernel that sees a NIC's write also sees its earlier ones.

@@ -57,11 +57,10 @@ device::Plan plan(const Device& device, const Team& team, const core::Collective
 
 void launch_across_islands(const Device& device, device::Plan plan, int members, Stream stream) {
   core::Collective& c = plan.collective;
-  std::shared_ptr<const char> stand_in;
   if (!device.is_symmetric(c.source, 1) && device.backend->holds_up_proxy(c.source)) {
-    stand_in =
-        device.backend->stand_in(c.source, c.source_for(members - 1) - c.source + c.bytes, stream);
-    c.source = stand_in.get();
+    const size_t bytes = c.source_for(members - 1) - c.source + c.bytes;
+    char* const copy = device.network->room_for_source(plan.team.handle, bytes);
+    device.backend->copy(copy, std::exchange(c.source, copy), bytes, stream);
   }
   device.backend->run(device::CollectAcross{plan}, device.state, stream);
 }

@@ -92,25 +92,12 @@ class CudaBackend final : public Backend {
     return memory_type(address) == CU_MEMORYTYPE_DEVICE;
   }
   bool holds_up_proxy(const void* address) const override {
-    CUcontext owner = nullptr;
+    int is_from_cuda_malloc = 0;
     return is_on_gpu(address) &&
-           driver().cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, on_gpu(address)) ==
-               CUDA_SUCCESS &&
-           owner != nullptr;
-  }
-  // Stream-ordered memory belongs to no context.
-  std::shared_ptr<const char> stand_in(const char* source, size_t bytes, Stream stream) override {
-    char* memory = nullptr;
-    queue(stream, "make room for a copy of the source, which is not symmetric",
-          [&](cudaStream_t on) {
-            return cudaMallocAsync(reinterpret_cast<void**>(&memory), bytes, on);
-          });
-    const std::shared_ptr<char> owner(memory, [this, stream](char* unused) {
-      const InContext in(context_);
-      cudaFreeAsync(unused, stream.value_or(stream_.get()));
-    });
-    copy(memory, source, bytes, stream);
-    return owner;
+           driver().cuPointerGetAttribute(&is_from_cuda_malloc,
+                                          CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+                                          on_gpu(address)) == CUDA_SUCCESS &&
+           is_from_cuda_malloc != 0;
   }
   std::shared_ptr<void> make_reachable(void* address, size_t bytes) override {
     const InContext in(context_);

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <bit>
 #include <future>
 #include <sstream>
 
@@ -55,21 +56,6 @@ uint64_t apply_by_nic(Ibgda& ibgda, char* word, const transport::Record& record,
   uint64_t old = 0;
   ibgda.modify(word, record.width, [&](void* copy) { old = apply_atomic(copy, record, operands); });
   return old;
-}
-
-/// Among mapped PEs, a source that only its own PE reads may lie anywhere.
-void check_source(const Backend& backend, const core::State& state,
-                  const core::queue::Request& request) {
-  const auto kind = static_cast<core::Kind>(request.header.kind);
-  const auto* const source = reinterpret_cast<const void*>(request.b);
-  const bool is_private = (kind == core::Kind::fcollect || kind == core::Kind::alltoall ||
-                           kind == core::Kind::gather) &&
-                          core::peer_pointer(state, source, state.my_pe) == nullptr;
-  if (is_private && (!backend.reaches(source) || backend.holds_up_proxy(source)))
-    fail(
-        "a kernel's collective across the network has its source in shared, stack or cudaMalloc "
-        "memory; give "
-        "it one from nvshmem_malloc");
 }
 
 }  // namespace
@@ -166,13 +152,38 @@ core::Queues Network::make_queues(Cursors* cursors) {
   return queues;
 }
 
+Network::Room Network::make_room(size_t bytes) {
+  Room room{.bytes = std::bit_ceil(std::max(bytes, Memory::granule))};
+  room.range = backend_.memory().reserve(room.bytes);
+  room.piece = backend_.memory().create_apart(room.range.get(), room.bytes);
+  return room;
+}
+
 core::Relay* Network::make_relays() {
-  static_assert(core::Relay::count * sizeof(core::Relay) <= Memory::granule);
-  relays_range_ = backend_.memory().reserve(Memory::granule);
-  relays_ = backend_.memory().create_apart(relays_range_.get(), Memory::granule);
-  backend_.zero(relays_range_.get(), Memory::granule);
+  relays_ = make_room(core::Relay::count * sizeof(core::Relay));
+  backend_.zero(relays_.range.get(), relays_.bytes);
   backend_.quiet();
-  return reinterpret_cast<core::Relay*>(relays_range_.get());
+  return reinterpret_cast<core::Relay*>(relays_.range.get());
+}
+
+char* Network::room_for_source(int handle, size_t bytes) {
+  const std::scoped_lock lock(sources_mutex_);
+  std::list<Room>& rooms = sources_[handle];
+  if (rooms.empty() || rooms.back().bytes < bytes) rooms.push_back(make_room(bytes));
+  return rooms.back().range.get();
+}
+
+/// Among mapped PEs, a source that only its own PE reads may lie anywhere.
+void Network::check_source(const core::queue::Request& request) {
+  const auto kind = static_cast<core::Kind>(request.header.kind);
+  const auto* const source = reinterpret_cast<const char*>(request.b);
+  const bool is_private = (kind == core::Kind::fcollect || kind == core::Kind::alltoall ||
+                           kind == core::Kind::gather) &&
+                          core::peer_pointer(state_, source, state_.my_pe) == nullptr;
+  if (is_private && (!backend_.reaches(source) || backend_.holds_up_proxy(source)))
+    fail(
+        "a kernel's collective across the network has its source in shared, stack or cudaMalloc "
+        "memory; give it one from nvshmem_malloc");
 }
 
 void Network::open_ibgda(const Settings& settings, const core::State& state) try {
@@ -250,7 +261,7 @@ void Network::start(core::State& state, core::State& host_state, const Settings&
                     transport::Remote::Setup{state.my_pe, state.base, least, least_read,
                                              backend_.device().has_value(), atomic});
     const auto collective = [this](const core::queue::Request& request) {
-      check_source(backend_, state_, request);
+      check_source(request);
       return cross_islands({*mail_, *wire_, *mover_, state_, reach_},
                            layouts_.at(request.header.team), request);
     };
@@ -377,6 +388,8 @@ void Network::remove(const void* start) {
 }
 
 void Network::set_team(int handle, std::shared_ptr<const Layout> layout) {
+  const std::scoped_lock of_sources(sources_mutex_);
+  sources_.erase(handle);
   const auto lock = pause();
   layouts_[handle] = std::move(layout);
 }

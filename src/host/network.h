@@ -37,6 +37,9 @@ class Network {
   void remove(const void* start);
 
   void set_team(int handle, std::shared_ptr<const Layout> layout);
+  /// Where the team's next collective may keep a copy of its source. It lasts as long as the team,
+  /// since a graph may replay the call.
+  char* room_for_source(int handle, size_t bytes);
 
   /// Completes what kernels have posted, without waiting for any.
   void drain_kernels();
@@ -49,6 +52,15 @@ class Network {
   void stop();
 
  private:
+  /// GPU memory that belongs to no CUDA context.
+  struct Room {
+    Reservation range;
+    std::unique_ptr<Piece> piece;
+    size_t bytes = 0;
+  };
+
+  Room make_room(size_t bytes);
+  void check_source(const core::queue::Request& request);
   void open(const Settings& settings, const std::string& interface);
   std::string pin(void* start, size_t bytes, bool on_gpu);
   std::unique_lock<std::mutex> pause();
@@ -74,8 +86,9 @@ class Network {
 
   std::unique_ptr<core::queue::Cursors> host_cursors_ = std::make_unique<core::queue::Cursors>();
   std::vector<std::shared_ptr<char>> pinned_;
-  Reservation relays_range_;
-  std::unique_ptr<Piece> relays_;
+  Room relays_;
+  std::mutex sources_mutex_;
+  std::map<int, std::list<Room>> sources_;  ///< By team, each twice as large as the last, or more.
   std::unique_ptr<Ibgda> ibgda_;
   std::unique_ptr<transport::Mover> mover_;
   std::optional<transport::Endpoint> endpoint_;
