@@ -320,14 +320,13 @@ template <class Group>
       });
 }
 
-/// The first shot, whose rounds `receive(round, slices)` takes in, and then any second.
-template <bool brief, class Group, class Receive>
+/// The first shot, and then any second. `receiver(slices)` makes what takes in a round.
+template <bool brief, class Group, class Receiver>
 [[nodiscard]] ISOMEM_FN bool shoot(const Group& group, const State& state, const Team& team,
-                                   const Collective& c, bool two_shots, Receive receive) {
+                                   const Collective& c, bool two_shots, Receiver receiver) {
   const Slices slices(c, team, two_shots && !brief && c.can_slice());
-  const bool ok =
-      exchange<brief>(group, state, team, slices.length, FirstShot{c, slices, team.rank},
-                      [&](const auto& round) { return receive(round, slices); });
+  const bool ok = exchange<brief>(group, state, team, slices.length,
+                                  FirstShot{c, slices, team.rank}, receiver(slices));
   return ok && (slices.step == 0 || share_slices(group, state, team, slices, c.dest));
 }
 
@@ -348,12 +347,13 @@ template <bool brief, class Group>
 [[nodiscard]] ISOMEM_FN bool move_by_packets(const Group& group, const State& state,
                                              const Team& team, const Collective& c,
                                              bool two_shots) {
-  return detail::shoot<brief>(
-      group, state, team, c, two_shots, [&](const auto& round, const detail::Slices& slices) {
-        return round.unpack(group, [&](int member) {
-          return slices.of(c.dest_for(member), team.rank, c.has_data(member, team.rank));
-        });
+  return detail::shoot<brief>(group, state, team, c, two_shots, [&](const detail::Slices& slices) {
+    return [&](const auto& round) {
+      return round.unpack(group, [&](int member) {
+        return slices.of(c.dest_for(member), team.rank, c.has_data(member, team.rank));
       });
+    };
+  });
 }
 
 /// With `two_shots`, each member of a reduce combines one slice, which it passes to the others.
@@ -361,10 +361,11 @@ template <class T, bool brief, class Group>
 [[nodiscard]] ISOMEM_FN bool reduce_by_packets(const Group& group, const State& state,
                                                const Team& team, const Collective& c,
                                                bool two_shots) {
-  return detail::shoot<brief>(
-      group, state, team, c, two_shots, [&](const auto& round, const detail::Slices& slices) {
-        return round.template combine<T>(group, slices.of(c.dest, team.rank), c.op);
-      });
+  return detail::shoot<brief>(group, state, team, c, two_shots, [&](const detail::Slices& slices) {
+    return [&](const auto& round) {
+      return round.template combine<T>(group, slices.of(c.dest, team.rank), c.op);
+    };
+  });
 }
 
 }  // namespace isomem::core
