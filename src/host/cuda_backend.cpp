@@ -92,12 +92,11 @@ class CudaBackend final : public Backend {
     return memory_type(address) == CU_MEMORYTYPE_DEVICE;
   }
   bool holds_up_proxy(const void* address) const override {
-    int is_from_cuda_malloc = 0;
+    CUcontext owner = nullptr;  // VMM and stream-ordered memory have none.
     return is_on_gpu(address) &&
-           driver().cuPointerGetAttribute(&is_from_cuda_malloc,
-                                          CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
-                                          on_gpu(address)) == CUDA_SUCCESS &&
-           is_from_cuda_malloc != 0;
+           driver().cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, on_gpu(address)) ==
+               CUDA_SUCCESS &&
+           owner != nullptr;
   }
   std::shared_ptr<void> make_reachable(void* address, size_t bytes) override {
     const InContext in(context_);
