@@ -62,10 +62,11 @@ TEST_CASE("Slurm's tasks with no PMI are an error, never jobs of one") {
 
 TEST_CASE("the innermost launcher counts") {
   CHECK(exchanged(launch("srun --mpi=pmix -n2 isomem-run -n 3 --cpu scenario place"), 3, 2));
-  CHECK(exchanged(
-      launch(
-          "srun --mpi=pmix -n1 mpiexec.hydra -launcher fork -hosts localhost -n 3 scenario place"),
-      3));
+  // Hydra 4.0 fails if its input ends just as its job does, which srun's pipe sometimes makes it
+  // do.
+  CHECK(exchanged(launch("srun --mpi=pmix -n1 sh -c 'exec mpiexec.hydra -launcher fork "
+                         "-hosts localhost -n 3 scenario place </dev/null'"),
+                  3));
   CHECK(exchanged(
       launch("RANK=0 WORLD_SIZE=4 MASTER_ADDR=a MASTER_PORT=29500 " + pmix + "scenario place"), 4));
   CHECK(exchanged(launch("TORCHELASTIC_RUN_ID=x isomem-run -n 3 --cpu scenario place"), 3));
