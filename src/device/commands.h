@@ -45,7 +45,7 @@ struct PutSignal {
 
   template <class Group>
   ISOMEM_FN void operator()(const Group& group, const State& state) const {
-    route::put_signal(group, state, put, blocking, signal);
+    route::transfer(group, state, put, blocking, &signal);
   }
 };
 

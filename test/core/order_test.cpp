@@ -62,12 +62,13 @@ bool await(Await how, const ThreadGroup& group, const State& state, const uint64
 void publish(Publish how, const ThreadGroup& group, const State& state, uint64_t* inbox,
              const uint64_t* outbox, uint64_t* flag, uint64_t round) {
   const int peer = 1 - state.my_pe;
+  const auto put = route::to_pe(inbox, outbox, 8 * words, peer);
   if (how == Publish::signal_set || how == Publish::signal_add) {
     const bool add = how == Publish::signal_add;
-    return route::put_signal(group, state, route::to_pe(inbox, outbox, 8 * words, peer), true,
-                             {flag, add ? 1 : round, add});
+    const Signal then{flag, add ? 1 : round, add};
+    return route::transfer(group, state, put, true, &then);
   }
-  put(group, state, inbox, outbox, 8 * words, peer);
+  route::transfer(group, state, put, true);
   if (group.rank() != 0) return;
   how == Publish::fence ? fence() : quiet();
   p(state, flag, round, peer);

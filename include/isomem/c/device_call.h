@@ -71,8 +71,9 @@ class DeviceCall : public Identity {
   ISOMEM_FN void put_signal(void* dest, const void* source, size_t count, size_t width,
                             uint64_t* address, uint64_t value, int op, int pe,
                             bool blocking) const {
-    route::put_signal(Group{}, state_, route::to_pe(dest, source, count * width, pe), blocking,
-                      to_signal(address, value, op));
+    const core::Signal then = to_signal(address, value, op);
+    route::transfer(Group{}, state_, route::to_pe(dest, source, count * width, pe), blocking,
+                    &then);
   }
   ISOMEM_FN void flush() const {
     Group::sync();

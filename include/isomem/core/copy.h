@@ -134,69 +134,98 @@ struct Grain {
   }
 };
 
-/// The caller copies the word at `first`, and then takes turns with the other members.
-template <class W, uint32_t batch = 4>
+/// How the members take turns at the words of a copy.
+struct Turns {
+  uint32_t grain;  ///< The widest unit that the addresses and the length all allow.
+  uint32_t first;  ///< The last rank begins: rank 0 also signals, and starts on the vectors.
+  uint32_t round;
+
+  template <class Group>
+  ISOMEM_FN Turns(const Group& group, const char* to, const char* from, size_t bytes) {
+    const uint32_t bits = low_bits(to) | low_bits(from) | static_cast<uint32_t>(bytes) | 16;
+    grain = bits & (0 - bits);
+    first = grain * (group.size() - 1 - group.rank());
+    round = grain * group.size();
+  }
+};
+
+/// Copies a word of whichever of these types has that `size`, by predicated instructions alone.
+template <class W, class... Others, class Sink>
+ISOMEM_FN void copy_word(const Sink& sink, char* to, const char* from, uint32_t size) {
+  W word{};
+  if ((size & sizeof(W)) != 0) word = arch::load<W>(from);
+  if constexpr (sizeof...(Others) != 0) copy_word<Others...>(sink, to, from, size);
+  if ((size & sizeof(W)) != 0) sink.for_each_place(to, [&](char* at) { sink.store(at, word); });
+}
+
+/// The caller takes turns with the other members, from the word at `first` on.
+template <class W, uint32_t batch>
 ISOMEM_FN void copy_words(char* to, const char* from, uint32_t first, uint32_t members,
                           uint32_t bytes) {
   const uint32_t round = sizeof(W) * members;
+  int left = static_cast<int>(bytes - first);
+  to += first;
+  from += first;
   ISOMEM_NO_UNROLL
   do {
     W words[batch]{};
     ISOMEM_UNROLL
     for (uint32_t k = 0; k < batch; ++k) {
-      if (k == 0 || first + k * round < bytes) words[k] = arch::load<W>(from + first + k * round);
+      if (static_cast<int>(k * round) < left) words[k] = arch::load<W>(from + k * round);
     }
     ISOMEM_UNROLL
     for (uint32_t k = 0; k < batch; ++k) {
-      if (k == 0 || first + k * round < bytes) arch::store(to + first + k * round, words[k]);
+      if (static_cast<int>(k * round) < left) arch::store(to + k * round, words[k]);
     }
-    first += batch * round;
-  } while (first < bytes);
+    to += batch * round;
+    from += batch * round;
+    left -= batch * round;
+  } while (left > 0);
 }
 
 }  // namespace detail
 
-/// Copies any number of bytes between any addresses, touching nothing outside either range. No
-/// store is narrower than the addresses and the length allow.
+/// `copy`, if it is `wanted` and only a few words for each member. For so few, it does not pay to
+/// find the vectors among them, and each branch costs as much as a load.
 template <class Group, class Sink = OnePlace>
-ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t bytes,
-                    const Sink& sink = {}) {
+ISOMEM_FN bool try_short_copy(const Group& group, char* to, const char* from, size_t bytes,
+                              bool wanted, const Sink& sink = {}) {
   using namespace detail;
-  char* to = static_cast<char*>(dest);
-  const char* from = static_cast<const char*>(source);
-
-  // The widest unit that the addresses and the length all allow.
-  const uint32_t bits = low_bits(to) | low_bits(from) | static_cast<uint32_t>(bytes) | 16;
-  const uint32_t grain = bits & (0 - bits);
-  // Odd jobs go to the last ranks: the first also signals, and starts on the body.
-  const uint32_t odd_job = grain * (group.size() - 1 - group.rank());
-  const uint32_t round = grain * group.size();
-  if (bytes <= round) {
-    const uint32_t mine = odd_job < bytes ? grain : 0;
-    Grain word;
-    word.load(from + odd_job, mine);
-    if (mine == 16) {
-      const auto vector = arch::load<Vector>(from + odd_job);
-      sink.for_each_place(to + odd_job, [&](char* place) { sink.store(place, vector); });
-    }
-    word.store(sink, to + odd_job, mine);
-    return;
+  const Turns turns(group, to, from, bytes);
+  const uint32_t grain = turns.grain;
+  // The compiler can often tell, and drops the narrow words.
+  const uint32_t sizes = bytes % 4 == 0 ? 16 | 8 | 4 : 31;
+  if (wanted & (bytes <= turns.round) & ((grain & sizes) != 0)) {
+    uint32_t size = turns.first < static_cast<uint32_t>(bytes) ? grain : 0;
+    arch::pin(size);
+    copy_word<Vector, uint64_t, uint32_t, uint16_t, uint8_t>(sink, to + turns.first,
+                                                             from + turns.first, size & sizes);
+    return true;
   }
+  constexpr uint32_t few = Group::lanes == 1 ? 64 : 16;
+  if (!is_same<Sink, OnePlace> || !(wanted & (bytes <= (grain == 16 ? 4 : few) * turns.round)))
+    return false;
+  const auto by = [&](auto word) {
+    constexpr uint32_t batch = Group::lanes == 1 && sizeof(word) <= 4 ? 8 : 4;
+    copy_words<decltype(word), batch>(to, from, turns.first, group.size(), bytes);
+    return true;
+  };
+  if (grain >= 8) return grain == 8 ? by(uint64_t{}) : by(Vector{});
+  if (grain == 4) return by(uint32_t{});
+  return grain == 2 ? by(uint16_t{}) : by(uint8_t{});
+}
 
+/// `copy` for any length, but not the fastest for a short one.
+template <class Group, class Sink = OnePlace>
+ISOMEM_FN void long_copy(const Group& group, char* to, const char* from, size_t bytes,
+                         const Sink& sink = {}) {
+  using namespace detail;
   arch::pin(to);
   arch::pin(from);
   arch::pin(bytes);
-
-  // For a few words each, it does not pay to find the vectors among them.
-  constexpr uint32_t few = Group::lanes == 1 ? 64 : 16;
-  if (is_same<Sink, OnePlace> && bytes <= (grain == 16 ? 4 : few) * round) {
-    const auto by = [&](auto word) {
-      copy_words<decltype(word)>(to, from, odd_job, group.size(), bytes);
-    };
-    if (grain >= 8) return grain == 8 ? by(uint64_t{}) : by(Vector{});
-    if (grain == 4) return by(uint32_t{});
-    return grain == 2 ? by(uint16_t{}) : by(uint8_t{});
-  }
+  const Turns turns(group, to, from, bytes);
+  const uint32_t grain = turns.grain;
+  const uint32_t round = turns.round;
 
   // The body is whole vectors of the destination. A shifting read spills up to a word over either
   // end of it, which head and tail must then cover.
@@ -209,7 +238,7 @@ ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t b
 
   const auto ends = static_cast<uint32_t>(bytes - 16 * vectors);
   ISOMEM_NO_UNROLL
-  for (uint32_t first = odd_job; first < ends; first += batch * round) {
+  for (uint32_t first = turns.first; first < ends; first += batch * round) {
     Grain words[batch];
     const auto each = [&](auto visit) {
       ISOMEM_UNROLL
@@ -231,6 +260,16 @@ ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t b
   }
 }
 
+/// Copies any number of bytes between any addresses, touching nothing outside either range. No
+/// store is narrower than the addresses and the length allow.
+template <class Group, class Sink = OnePlace>
+ISOMEM_FN void copy(const Group& group, void* dest, const void* source, size_t bytes,
+                    const Sink& sink = {}) {
+  char* const to = static_cast<char*>(dest);
+  const char* const from = static_cast<const char*>(source);
+  if (!try_short_copy(group, to, from, bytes, true, sink)) long_copy(group, to, from, bytes, sink);
+}
+
 /// Copies `count` aligned elements of `width` bytes. Strides count elements.
 template <size_t width, class Group>
 ISOMEM_FN void copy_strided(const Group& group, void* dest, const void* source,
@@ -240,6 +279,10 @@ ISOMEM_FN void copy_strided(const Group& group, void* dest, const void* source,
   const ptrdiff_t step = group.size();
   W* to = static_cast<W*>(dest) + group.rank() * dest_stride;
   const W* from = static_cast<const W*>(source) + group.rank() * source_stride;
+  if (step != 1 && count <= static_cast<size_t>(step)) {
+    if (group.rank() < static_cast<int>(count)) arch::store(to, arch::load<W>(from));
+    return;
+  }
   const auto move = [&](bool is_whole, int room) {
     W element[batch]{};
     ISOMEM_UNROLL

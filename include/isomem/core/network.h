@@ -67,6 +67,14 @@ struct Transfer {
   size_t bytes;
   int pe;
 
+  /// If the PE is mapped, in `slot`.
+  ISOMEM_FN char* dest(const State& state, int slot) const {
+    return is_put ? in_slot(state, remote, slot) : local;
+  }
+  ISOMEM_FN char* source(const State& state, int slot) const {
+    return is_put ? local : in_slot(state, remote, slot);
+  }
+
   /// The proxy is slow to copy a few bytes.
   ISOMEM_FN bool is_short(const State& state, bool blocking) const {
     return bytes <= state.queues.most_bytes_by_words && (is_put || (blocking && bytes <= 8));

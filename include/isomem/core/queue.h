@@ -51,6 +51,7 @@ struct Request {
 };
 
 ISOMEM_FN Request request(Verb verb, int pe, uint64_t a, uint64_t b = 0, uint64_t c = 0) {
+  arch::pin(pe);
   Request made{{}, a, b, c};
   made.header.verb = static_cast<uint64_t>(verb);
   made.header.pe = pe;

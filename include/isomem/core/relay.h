@@ -56,8 +56,7 @@ struct alignas(128) Relay {
     }
     const uint32_t first = head + 16 * group.rank();
     constexpr uint32_t batch = 3;  // One more would cost every kernel registers.
-    if (first < head + body)
-      detail::copy_words<Vector, batch>(to, from, first, group.size(), head + body);
+    detail::copy_words<Vector, batch>(to, from, first, group.size(), head + body);
     group.sync();
   }
 };

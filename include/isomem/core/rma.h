@@ -65,36 +65,6 @@ ISOMEM_FN void between_syncs(const Group& group, Work work) {
   group.sync();
 }
 
-template <class Group>
-ISOMEM_FN void put(const Group& group, const State& state, void* dest, const void* source,
-                   size_t bytes, int slot) {
-  between_syncs(group, [&] { copy(group, in_slot(state, dest, slot), source, bytes); });
-}
-
-template <class Group>
-ISOMEM_FN void get(const Group& group, const State& state, void* dest, const void* source,
-                   size_t bytes, int slot) {
-  between_syncs(group, [&] { copy(group, dest, in_slot(state, source, slot), bytes); });
-}
-
-template <size_t width, class Group>
-ISOMEM_FN void iput(const Group& group, const State& state, void* dest, const void* source,
-                    ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, int slot) {
-  between_syncs(group, [&] {
-    copy_strided<width>(group, in_slot(state, dest, slot), source, dest_stride, source_stride,
-                        count);
-  });
-}
-
-template <size_t width, class Group>
-ISOMEM_FN void iget(const Group& group, const State& state, void* dest, const void* source,
-                    ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, int slot) {
-  between_syncs(group, [&] {
-    copy_strided<width>(group, dest, in_slot(state, source, slot), dest_stride, source_stride,
-                        count);
-  });
-}
-
 struct Signal {
   uint64_t* address;
   uint64_t value;
@@ -110,7 +80,7 @@ ISOMEM_FN void signal(const State& state, const Signal& signal, int slot) {
   }
 }
 
-/// Follows a put. Pairs with the acquire in the peer's wait or test. The sync that ends `put` has
+/// Follows a put. Pairs with the acquire in the peer's wait or test. The sync that ends a put has
 /// ordered the other members' stores before this release, so it covers them all.
 ISOMEM_FN void release_signal(const State& state, const Signal& then, int slot) {
   char* const flag = in_slot(state, then.address, slot);

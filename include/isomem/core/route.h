@@ -8,15 +8,15 @@ namespace isomem::core::route {
 
 ISOMEM_FN bool is_remote(int slot) { return has_network && ISOMEM_RARELY(slot < 0); }
 
-/// A processor's atomics are not atomic with the proxy's copies or a NIC's atomics, so a job uses
-/// only one kind.
-ISOMEM_FN bool goes_to_owner(const State& state, int slot) {
-  return is_remote(slot) || (has_network && ISOMEM_RARELY(state.queues.all_atomics));
+/// All ones if even a mapped PE's proxy must do it. A processor's atomics are not atomic with the
+/// proxy's copies or a NIC's atomics, so a job uses only one kind.
+ISOMEM_FN uint32_t goes_to_owner(const State& state, bool is_atomic) {
+  return has_network && is_atomic ? state.queues.all_atomics : 0;
 }
 
 /// Completes what is in the network's hands. It keeps no order, so a fence needs this too.
 ISOMEM_FN void drain(const State& state) {
-  if (state.is_networked()) network::drain(Thread{}, state);
+  if (state.is_networked()) network::drain(Thread{}, state.pinned());
 }
 
 /// Runs `mapped(slot)` or `by_network()` for an operation on one word. It asks twice, so that the
@@ -24,7 +24,7 @@ ISOMEM_FN void drain(const State& state) {
 template <class Mapped, class ByNetwork>
 ISOMEM_FN void on_word(const State& state, int pe, bool is_atomic, Mapped mapped,
                        ByNetwork by_network) {
-  const uint32_t for_owner = has_network && is_atomic ? state.queues.all_atomics : 0;
+  const uint32_t for_owner = goes_to_owner(state, is_atomic);
   uint32_t place = (pe - state.first_mapped) | for_owner;
   if (place < state.mapped_in_a_row) mapped(pe - state.first_mapped);
   arch::pin(place);
@@ -41,7 +41,8 @@ ISOMEM_FN T ask(const State& state, int pe, bool is_atomic, Mapped mapped, MakeR
   on_word(
       state, pe, is_atomic, [&](int slot) { result = mapped(slot); },
       [&] {
-        result = bit_cast<T>(static_cast<Word<sizeof(T)>>(network::round_trip(state, request())));
+        result = bit_cast<T>(
+            static_cast<Word<sizeof(T)>>(network::round_trip(state.pinned(), request())));
       });
   return result;
 }
@@ -51,8 +52,8 @@ ISOMEM_FN void p(const State& state, T* dest, T value, int pe) {
   on_word(
       state, pe, false, [&](int slot) { core::p(state, dest, value, slot); },
       [&] {
-        network::send(state, network::on_word(state, queue::Verb::store, dest, sizeof(T), pe,
-                                              bit_cast<Word<sizeof(T)>>(value)));
+        network::send(state.pinned(), network::on_word(state, queue::Verb::store, dest, sizeof(T),
+                                                       pe, bit_cast<Word<sizeof(T)>>(value)));
       });
 }
 
@@ -85,13 +86,13 @@ template <Amo op, class T>
 ISOMEM_FN void update(const State& state, T* dest, T value, int pe) {
   on_word(
       state, pe, true, [&](int slot) { core::update<op>(state, dest, value, slot); },
-      [&] { network::send(state, network::atomic(state, op, dest, value, T{}, pe)); });
+      [&] { network::send(state.pinned(), network::atomic(state, op, dest, value, T{}, pe)); });
 }
 
 ISOMEM_FN void signal(const State& state, const Signal& signal, int pe) {
   on_word(
       state, pe, signal.add, [&](int slot) { core::signal(state, signal, slot); },
-      [&] { network::send(state, network::signal_request(state, signal, pe)); });
+      [&] { network::send(state.pinned(), network::signal_request(state, signal, pe)); });
 }
 
 ISOMEM_FN network::Transfer to_pe(void* dest, const void* source, size_t bytes, int pe) {
@@ -103,59 +104,45 @@ ISOMEM_FN network::Transfer from_pe(void* dest, const void* source, size_t bytes
           pe};
 }
 
-/// Runs `mapped(slot)` or `by_network()` for a copy. One branch skips all that is rare.
-template <class Mapped, class ByNetwork>
-ISOMEM_FN void on_copy(const State& state, int pe, Mapped mapped, ByNetwork by_network) {
-  int slot = pe - state.first_mapped;
-  if (!state.is_in_the_row(pe)) {
-    arch::pin(pe);
-    slot = state.look_up(pe);
-    if (is_remote(slot)) return by_network();
-  }
-  mapped(slot);
-}
-
 /// A mapped peer is reached by the caller's own loads and stores, which leave nothing for later.
+/// `then` is a signal that follows a put, or null.
 template <class Group>
-ISOMEM_FN void transfer(const Group& group, const State& state, const network::Transfer& t,
-                        bool blocking) {
-  const auto mapped = [&](int slot) {
-    t.is_put ? put(group, state, t.remote, t.local, t.bytes, slot)
-             : get(group, state, t.local, t.remote, t.bytes, slot);
-  };
-  on_copy(state, t.pe, mapped, [&] { network::transfer(group, state, t, blocking); });
-}
-
-template <class Group>
-ISOMEM_FN void put_signal(const Group& group, const State& state, const network::Transfer& t,
-                          bool blocking, const Signal& then) {
-  int slot = state.slot_of(t.pe);
-  const bool for_owner = then.add && goes_to_owner(state, slot);
-  if (!is_remote(slot)) {
-    put(group, state, t.remote, t.local, t.bytes, slot);
-    if (group.rank() == 0 && !for_owner) release_signal(state, then, slot);
-  }
-  arch::pin(slot);  // As in `on_word`, the usual way comes first.
-  if (!is_remote(slot) && !ISOMEM_RARELY(for_owner)) return;
-  network::Transfer rest = t;
-  if (!is_remote(slot)) {
-    rest.bytes = 0;
-    arch::fence_release();  // Pairs with the proxy's acquire, or the NIC's atomic.
-  }
-  network::transfer(group, state, rest, blocking, &then);
+ISOMEM_FN void transfer(const Group& group, const State& state, network::Transfer t, bool blocking,
+                        const Signal* then = nullptr) {
+  const bool for_owner = goes_to_owner(state, then != nullptr && then->add) != 0;
+  int slot = t.pe - state.first_mapped;
+  between_syncs(group, [&] {
+    const bool is_usual = state.is_in_the_row(t.pe) & !for_owner;
+    if (try_short_copy(group, t.dest(state, slot), t.source(state, slot), t.bytes, is_usual))
+      return;
+    slot = state.slot_of(t.pe);
+    if (!is_remote(slot)) long_copy(group, t.dest(state, slot), t.source(state, slot), t.bytes);
+    arch::pin(slot);  // As in `on_word`, the usual way comes first.
+    if (!is_remote(slot)) {
+      if (!ISOMEM_RARELY(for_owner)) return;
+      group.sync();
+      arch::fence_release();  // Pairs with the proxy's acquire, or the NIC's atomic.
+      t.bytes = 0;
+    }
+    network::transfer(group, state.pinned(), t, blocking, then);
+    slot = State::unmapped;
+  });
+  if (then != nullptr && group.rank() == 0 && !is_remote(slot)) release_signal(state, *then, slot);
 }
 
 /// `t` is the first element, and the strides count elements.
 template <size_t width, class Group>
 ISOMEM_FN void strided(const Group& group, const State& state, const network::Transfer& t,
                        ptrdiff_t remote_stride, ptrdiff_t local_stride, size_t count) {
-  const auto mapped = [&](int slot) {
-    t.is_put
-        ? iput<width>(group, state, t.remote, t.local, remote_stride, local_stride, count, slot)
-        : iget<width>(group, state, t.local, t.remote, local_stride, remote_stride, count, slot);
-  };
-  on_copy(state, t.pe, mapped, [&] {
-    network::transfer_strided(group, state, t, remote_stride * width, local_stride * width, count);
+  between_syncs(group, [&] {
+    const int slot = state.slot_of(t.pe);
+    if (is_remote(slot)) {
+      return network::transfer_strided(group, state.pinned(), t, remote_stride * width,
+                                       local_stride * width, count);
+    }
+    copy_strided<width>(group, t.dest(state, slot), t.source(state, slot),
+                        t.is_put ? remote_stride : local_stride,
+                        t.is_put ? local_stride : remote_stride, count);
   });
 }
 

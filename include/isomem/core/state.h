@@ -158,6 +158,15 @@ struct State {
   ISOMEM_FN bool is_in_the_row(int pe) const {
     return !ISOMEM_RARELY(static_cast<uint32_t>(pe - first_mapped) >= mapped_in_a_row);
   }
+  /// A copy for the network's rare way. Otherwise the compiler works out that way's addresses ahead
+  /// of the caller's loops, and keeps them in place of the caller's own values.
+  ISOMEM_FN State pinned() const {
+    State copy = *this;
+    const auto pin = [](auto&... fields) { (arch::pin(fields), ...); };
+    pin(copy.base, copy.queues.memory, copy.queues.cursors, copy.queues.depth, copy.queues.chosen,
+        copy.queues.most_bytes_by_words, copy.nic.depth, copy.nic.default_lanes);
+    return copy;
+  }
   ISOMEM_FN int look_up(int pe) const { return slots != nullptr ? slots[pe] : unmapped; }
   ISOMEM_FN int slot_of(int pe) const {
     if (!is_in_the_row(pe)) return look_up(pe);
