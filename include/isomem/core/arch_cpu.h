@@ -136,8 +136,8 @@ inline uint32_t funnel_shift(uint32_t low, uint32_t high, uint32_t shift) {
   return static_cast<uint32_t>(((uint64_t{high} << 32) | low) >> shift % 32);
 }
 
-template <class T>
-void pin(T& /*value*/) {}
+template <class... T>
+void pin(T&... /*values*/) {}
 
 inline ptrdiff_t strides(int count, ptrdiff_t stride) { return count * stride; }
 

@@ -234,15 +234,16 @@ ISOMEM_FN ptrdiff_t strides(int count, ptrdiff_t stride) {
   return product;
 }
 
-/// Keeps here whatever is computed from the value. Otherwise the compiler hoists it out of the
+/// Keeps here whatever is computed from the values. Otherwise the compiler hoists it out of the
 /// caller's loops, and holds it in registers that the caller needs.
-template <class T>
-ISOMEM_FN void pin(T& value) {
+template <class T, class... Others>
+ISOMEM_FN void pin(T& value, Others&... others) {
   if constexpr (sizeof(T) == 8) {
     asm volatile("" : "+l"(value));
   } else {
     asm volatile("" : "+r"(value));
   }
+  (pin(others), ...);
 }
 
 /// Whether it holds for this lane and those that happen to run in step with it.

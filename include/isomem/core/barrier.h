@@ -91,7 +91,8 @@ template <Halves halves = Halves::both, class Group, class Gather>
         late = detail::first_late<flags_each>(team, flags, first, epoch);
         return lanes == 1 ? late < 0 : arch::all_lanes(late < 0);
       };
-      ok = spin(state, arrived, [&](uint32_t since) {
+      constexpr int in_a_row = lanes == 1 ? 1 : 2;
+      ok = spin<in_a_row>(state, arrived, [&](uint32_t since) {
         if (late >= 0) report_late(state, since, team, late);
       });
     }

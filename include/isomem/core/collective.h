@@ -31,7 +31,7 @@ template <class Group>
     const bool is_done = queue::Backlog(state.queues.cursors).is_done && !state.has_nic();
     arch::acquire_polled();
     if (!ISOMEM_RARELY(!group.all(is_done))) return;
-    network::drain(group, state);
+    network::drain(group, state.pinned());
     group.sync();
   });
   if (!met || !team.spans_islands()) return met;

@@ -220,9 +220,7 @@ template <class Group, class Sink = OnePlace>
 ISOMEM_FN void long_copy(const Group& group, char* to, const char* from, size_t bytes,
                          const Sink& sink = {}) {
   using namespace detail;
-  arch::pin(to);
-  arch::pin(from);
-  arch::pin(bytes);
+  arch::pin(to, from, bytes);
   const Turns turns(group, to, from, bytes);
   const uint32_t grain = turns.grain;
   const uint32_t round = turns.round;

@@ -78,8 +78,7 @@ ISOMEM_FN void push_parts(const Group& group, const State& state, const Team& te
 template <class T, class W, int in_flight, int count, int lanes, class Done>
 ISOMEM_FN void pull_and_combine(const State& state, const Team& team, const char* from,
                                 ptrdiff_t room, Op op, Done done) {
-  arch::pin(from);
-  arch::pin(room);
+  arch::pin(from, room);
   Totals<T, W> totals[count];
   ISOMEM_NO_UNROLL
   for (int first = 0; first < team.size; first += in_flight) {
@@ -118,8 +117,7 @@ ISOMEM_FN void reduce_vectors(const Group& group, const State& state, const Team
   struct Elements {
     Word<sizeof(T)> at[16 / sizeof(T)];
   };
-  arch::pin(dest);
-  arch::pin(source);
+  arch::pin(dest, source);
   for_each_batch<batch>(group, dest, source, vectors,
                         [&](char* to, const char* from, ptrdiff_t room) {
                           pull_and_combine<T, Vector, in_flight, batch, lanes>(

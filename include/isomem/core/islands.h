@@ -30,7 +30,7 @@ ISOMEM_FN void cross_islands(const Group& group, const State& state, const Team&
   request.header.team = team.handle;
   request.header.channel = team.channel - team.memory->channel;
   arch::fence_release();  // Pairs with the proxy's acquire.
-  queue::ask(state, request);
+  queue::ask(state.pinned(), request);
 }
 
 }  // namespace isomem::core

@@ -67,6 +67,13 @@ struct Transfer {
   size_t bytes;
   int pe;
 
+  /// As `State::pinned`.
+  ISOMEM_FN Transfer pinned() const {
+    Transfer copy = *this;
+    arch::pin(copy.remote, copy.local, copy.bytes, copy.pe);
+    return copy;
+  }
+
   /// If the PE is mapped, in `slot`.
   ISOMEM_FN char* dest(const State& state, int slot) const {
     return is_put ? in_slot(state, remote, slot) : local;

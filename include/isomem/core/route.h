@@ -19,11 +19,12 @@ ISOMEM_FN void drain(const State& state) {
   if (state.is_networked()) network::drain(Thread{}, state.pinned());
 }
 
-/// Runs `mapped(slot)` or `by_network()` for an operation on one word. It asks twice, so that the
-/// usual operation is predicated and does not wait behind a taken branch: ptxas heeds no hint.
-template <class Mapped, class ByNetwork>
+/// Runs `mapped(slot)`, or has `by_network` send what `request` makes of the state. It asks twice,
+/// so that the usual operation is predicated and does not wait behind a taken branch: ptxas heeds
+/// no hint.
+template <class Mapped, class MakeRequest, class ByNetwork>
 ISOMEM_FN void on_word(const State& state, int pe, bool is_atomic, Mapped mapped,
-                       ByNetwork by_network) {
+                       MakeRequest request, ByNetwork by_network) {
   const uint32_t for_owner = goes_to_owner(state, is_atomic);
   uint32_t place = (pe - state.first_mapped) | for_owner;
   if (place < state.mapped_in_a_row) mapped(pe - state.first_mapped);
@@ -31,29 +32,38 @@ ISOMEM_FN void on_word(const State& state, int pe, bool is_atomic, Mapped mapped
   if (!ISOMEM_RARELY(place >= state.mapped_in_a_row)) return;
   arch::pin(pe);
   const int slot = for_owner != 0 ? State::unmapped : state.look_up(pe);
-  is_remote(slot) ? by_network() : mapped(slot);
+  if (!is_remote(slot)) return mapped(slot);
+  const State held = state.pinned();
+  by_network(held, request(held));
 }
 
-/// The same for one that has a result. `request()` makes what the network is asked.
+/// For an operation on one word that has no result,
+template <class Mapped, class MakeRequest>
+ISOMEM_FN void tell(const State& state, int pe, bool is_atomic, Mapped mapped,
+                    MakeRequest request) {
+  on_word(state, pe, is_atomic, mapped, request,
+          [](const State& held, const queue::Request& made) { network::send(held, made); });
+}
+
+/// and for one that has.
 template <class T, class Mapped, class MakeRequest>
 ISOMEM_FN T ask(const State& state, int pe, bool is_atomic, Mapped mapped, MakeRequest request) {
   T result{};
   on_word(
-      state, pe, is_atomic, [&](int slot) { result = mapped(slot); },
-      [&] {
-        result = bit_cast<T>(
-            static_cast<Word<sizeof(T)>>(network::round_trip(state.pinned(), request())));
+      state, pe, is_atomic, [&](int slot) { result = mapped(slot); }, request,
+      [&](const State& held, const queue::Request& made) {
+        result = bit_cast<T>(static_cast<Word<sizeof(T)>>(network::round_trip(held, made)));
       });
   return result;
 }
 
 template <class T>
 ISOMEM_FN void p(const State& state, T* dest, T value, int pe) {
-  on_word(
+  tell(
       state, pe, false, [&](int slot) { core::p(state, dest, value, slot); },
-      [&] {
-        network::send(state.pinned(), network::on_word(state, queue::Verb::store, dest, sizeof(T),
-                                                       pe, bit_cast<Word<sizeof(T)>>(value)));
+      [&](const State& held) {
+        return network::on_word(held, queue::Verb::store, dest, sizeof(T), pe,
+                                bit_cast<Word<sizeof(T)>>(value));
       });
 }
 
@@ -61,7 +71,9 @@ template <class T>
 ISOMEM_FN T g(const State& state, const T* source, int pe) {
   return ask<T>(
       state, pe, false, [&](int slot) { return core::g(state, source, slot); },
-      [&] { return network::on_word(state, queue::Verb::load, source, sizeof(T), pe); });
+      [&](const State& held) {
+        return network::on_word(held, queue::Verb::load, source, sizeof(T), pe);
+      });
 }
 
 template <Amo op, class T>
@@ -69,7 +81,7 @@ ISOMEM_FN T atomic(const State& state, T* dest, T value, T expected, int pe) {
   return ask<T>(
       state, pe, true,
       [&](int slot) { return core::atomic<op>(state, dest, value, expected, slot); },
-      [&] { return network::atomic(state, op, dest, value, expected, pe); });
+      [&](const State& held) { return network::atomic(held, op, dest, value, expected, pe); });
 }
 
 /// A `g` that also sees the caller's own earlier atomics.
@@ -79,20 +91,20 @@ ISOMEM_FN T atomic_fetch(const State& state, const T* source, int pe) {
   W* const word = reinterpret_cast<W*>(const_cast<T*>(source));
   return ask<T>(
       state, pe, true, [&](int slot) { return core::g(state, source, slot); },
-      [&] { return network::atomic<W>(state, Amo::bit_or, word, 0, 0, pe); });
+      [&](const State& held) { return network::atomic<W>(held, Amo::bit_or, word, 0, 0, pe); });
 }
 
 template <Amo op, class T>
 ISOMEM_FN void update(const State& state, T* dest, T value, int pe) {
-  on_word(
+  tell(
       state, pe, true, [&](int slot) { core::update<op>(state, dest, value, slot); },
-      [&] { network::send(state.pinned(), network::atomic(state, op, dest, value, T{}, pe)); });
+      [&](const State& held) { return network::atomic(held, op, dest, value, T{}, pe); });
 }
 
 ISOMEM_FN void signal(const State& state, const Signal& signal, int pe) {
-  on_word(
+  tell(
       state, pe, signal.add, [&](int slot) { core::signal(state, signal, slot); },
-      [&] { network::send(state.pinned(), network::signal_request(state, signal, pe)); });
+      [&](const State& held) { return network::signal_request(held, signal, pe); });
 }
 
 ISOMEM_FN network::Transfer to_pe(void* dest, const void* source, size_t bytes, int pe) {
@@ -116,15 +128,19 @@ ISOMEM_FN void transfer(const Group& group, const State& state, network::Transfe
     if (try_short_copy(group, t.dest(state, slot), t.source(state, slot), t.bytes, is_usual))
       return;
     slot = state.slot_of(t.pe);
-    if (!is_remote(slot)) long_copy(group, t.dest(state, slot), t.source(state, slot), t.bytes);
-    arch::pin(slot);  // As in `on_word`, the usual way comes first.
+    if (!is_remote(slot)) {
+      long_copy(group, t.dest(state, slot), t.source(state, slot), t.bytes);
+      if (then == nullptr) return;
+    }
+    if (then != nullptr)
+      arch::pin(slot);  // With the network's code last, it takes 8 registers fewer.
     if (!is_remote(slot)) {
       if (!ISOMEM_RARELY(for_owner)) return;
       group.sync();
       arch::fence_release();  // Pairs with the proxy's acquire, or the NIC's atomic.
       t.bytes = 0;
     }
-    network::transfer(group, state.pinned(), t, blocking, then);
+    network::transfer(group, state.pinned(), t.pinned(), blocking, then);
     slot = State::unmapped;
   });
   if (then != nullptr && group.rank() == 0 && !is_remote(slot)) release_signal(state, *then, slot);
@@ -137,6 +153,7 @@ ISOMEM_FN void strided(const Group& group, const State& state, const network::Tr
   between_syncs(group, [&] {
     const int slot = state.slot_of(t.pe);
     if (is_remote(slot)) {
+      arch::pin(remote_stride, local_stride, count);
       return network::transfer_strided(group, state.pinned(), t, remote_stride * width,
                                        local_stride * width, count);
     }

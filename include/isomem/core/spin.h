@@ -19,17 +19,23 @@ ISOMEM_FN Mailbox* mailbox_of(const State& state) {
 /// A wait that lasts calls `report(since)` now and then, with the host's clock at the first time.
 /// There is no call in here, since even a cold one serialises a kernel's `wgmma`, and no trap,
 /// since that ruins the context and, under MPS, every other client's.
-template <class Ready, class Report>
+///
+/// Each turn of the loop yields to the warp's other lanes, which takes a fifth as long as a poll.
+/// So a wait whose `ready` is small polls several times `in_a_row`.
+template <int in_a_row = 1, class Ready, class Report>
 [[nodiscard]] ISOMEM_FN bool spin(const State& state, Ready ready, Report report) {
   // The low bits count the polls, and overflow when a report is due. The rest hold `since`.
   uint32_t word = 0;
   uint32_t polls = 0;
-  constexpr uint32_t step = Pulse::tick / arch::polls_per_report;
+  constexpr uint32_t step = in_a_row * Pulse::tick / arch::polls_per_report;
   while (true) {
     ISOMEM_NO_UNROLL
     do {
-      if (ready()) return true;
-      arch::relax(++polls);
+      ISOMEM_UNROLL
+      for (int i = 0; i < in_a_row; ++i) {
+        if (ready()) return true;
+        arch::relax(++polls);
+      }
     } while ((word += step) % Pulse::tick != 0);
     if (word == 0) return true;
     arch::pin(word);
@@ -38,7 +44,7 @@ template <class Ready, class Report>
     const auto pulse = arch::load_relaxed<uint32_t>(&state.mailbox->pulse);
     if ((pulse & Pulse::abort) != 0) return false;
     if (word == 0) word = pulse & Pulse::clock;
-    // It goes on by way of one more poll, or what that reads would hold registers until here.
+    // It goes on by way of one more turn, or what that reads would hold registers until here.
     word |= static_cast<int32_t>(pulse & Pulse::go_on) >> 31 & (0 - step);
   }
 }

@@ -162,9 +162,9 @@ struct State {
   /// of the caller's loops, and keeps them in place of the caller's own values.
   ISOMEM_FN State pinned() const {
     State copy = *this;
-    const auto pin = [](auto&... fields) { (arch::pin(fields), ...); };
-    pin(copy.base, copy.queues.memory, copy.queues.cursors, copy.queues.depth, copy.queues.chosen,
-        copy.queues.most_bytes_by_words, copy.nic.depth, copy.nic.default_lanes);
+    arch::pin(copy.base, copy.queues.memory, copy.queues.cursors, copy.queues.depth,
+              copy.queues.chosen, copy.queues.most_bytes_by_words, copy.nic.depth,
+              copy.nic.default_lanes);
     return copy;
   }
   ISOMEM_FN int look_up(int pe) const { return slots != nullptr ? slots[pe] : unmapped; }

@@ -62,7 +62,7 @@ ISOMEM_FN void report_variable(const State& state, uint32_t since, Stall::Call c
 template <class T>
 [[nodiscard]] ISOMEM_FN bool wait_until(const State& state, const T* variable, Compare compare,
                                         T wanted, T& seen) {
-  return acquire_if(spin(
+  return acquire_if(spin<4>(
       state, [&] { return holds(seen = poll(variable), compare, wanted); },
       [&](uint32_t since) {
         report_variable(state, since, Stall::until, variable, compare, wanted, seen);
