@@ -82,7 +82,7 @@ void Operation::prepare(const Buffers& buffers) {
   copy_bytes(buffers.source, bytes.data(), bytes.size());
 }
 
-Bench::Bench(const Case& spec, size_t element_bytes, bool one_element_per_call)
+Bench::Bench(const Case& spec, size_t element_bytes, bool one_element_per_call, int place)
     : threads(spec.threads != 0            ? spec.threads
               : spec.scope == Scope::block ? 256
               : spec.scope == Scope::warp  ? 32
@@ -103,12 +103,14 @@ Bench::Bench(const Case& spec, size_t element_bytes, bool one_element_per_call)
   const size_t bytes = std::max<size_t>(spec.bytes / message, 1) * message;
 
   const size_t room = (bytes / padding + 2) * padding;
-  memory_ = static_cast<char*>(nvshmem_align(padding, padding + 2 * room));
+  const size_t skipped = place * padding;
+  memory_ = static_cast<char*>(nvshmem_align(padding, skipped + padding + 2 * room));
   if (memory_ == nullptr) throw std::runtime_error("out of symmetric memory; lower --bytes");
+  char* const start = memory_ + skipped;
   const int pes = spec.pair ? std::min(nvshmem_n_pes(), 2) : nvshmem_n_pes();
-  buffers = {memory_ + padding + spec.dest_offset,
-             memory_ + padding + room + spec.source_offset,
-             reinterpret_cast<uint64_t*>(memory_),
+  buffers = {start + padding + spec.dest_offset,
+             start + padding + room + spec.source_offset,
+             reinterpret_cast<uint64_t*>(start),
              bytes,
              message,
              std::max<size_t>(bytes / element_bytes / pes, 1) * element_bytes,

@@ -61,6 +61,8 @@ std::vector<char> fetch(const void* address, size_t bytes);
 struct Operation {
   static constexpr size_t element_bytes = 1;
   static constexpr bool one_element_per_call = false;
+  /// Then its time is half as much again if the word lies in the far half of L2.
+  static constexpr bool waits_on_one_word = false;
   static constexpr bool has(Scope /*scope*/) { return true; }
   static bool takes_part(int /*pe*/) { return true; }
   static void prepare(const Buffers& buffers);
@@ -71,7 +73,8 @@ struct Operation {
 /// The memory, stream and clocks of one case.
 class Bench {
  public:
-  Bench(const Case& spec, size_t element_bytes, bool one_element_per_call);
+  /// Each `place` has other addresses.
+  Bench(const Case& spec, size_t element_bytes, bool one_element_per_call, int place);
   Bench(const Bench&) = delete;
   Bench& operator=(const Bench&) = delete;
   ~Bench();
@@ -103,9 +106,8 @@ __global__ void iterate_in_kernel(const Buffers buffers, int iterations) {
 }
 
 template <class Op>
-std::optional<Result> measure(const Case& spec) {
-  if (!Op::has(spec.scope) || (!on_gpu() && spec.scope != Scope::host)) return {};
-  Bench bench(spec, Op::element_bytes, Op::one_element_per_call);
+Result measure_at(const Case& spec, int place) {
+  Bench bench(spec, Op::element_bytes, Op::one_element_per_call, place);
   Op::prepare(bench.buffers);
   const bool sits_out = bench.buffers.me >= bench.buffers.n_pes;
   const auto issue = [&](int iterations) {
@@ -125,6 +127,21 @@ std::optional<Result> measure(const Case& spec) {
   };
   return bench.run(
       issue, [&](int iterations) { return sits_out || Op::check(bench.buffers, iterations); });
+}
+
+template <class Op>
+std::optional<Result> measure(const Case& spec) {
+  if (!Op::has(spec.scope) || (!on_gpu() && spec.scope != Scope::host)) return {};
+  const bool place_matters = Op::waits_on_one_word && in_kernel(spec.scope) && spec.bytes <= 8;
+  const int places = place_matters ? 16 : 1;
+  Result mean = measure_at<Op>(spec, 0);
+  for (int place = 1; place < places; ++place) {
+    const Result next = measure_at<Op>(spec, place);
+    mean.microseconds += next.microseconds;
+    mean.correct &= next.correct;
+  }
+  mean.microseconds /= places;
+  return mean;
 }
 
 /// With no type, the operation ignores --type.

@@ -8,6 +8,7 @@ enum class Ping { p, signal, put_signal };
 
 template <Ping ping>
 struct RoundTrip : Operation {
+  static constexpr bool waits_on_one_word = true;
   static constexpr bool has(Scope scope) {
     if (scope == Scope::host) return is_isomem;
     return ping == Ping::put_signal || (scope != Scope::warp && scope != Scope::block);

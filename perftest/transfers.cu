@@ -104,6 +104,7 @@ DEFINE_AMO(uint64, uint64_t)
 template <class T, Update update>
 struct Atomic : OneWay<Atomic<T, update>, T> {
   static constexpr bool one_element_per_call = true;
+  static constexpr bool waits_on_one_word = update != Update::add && update != Update::set;
   static constexpr bool has(Scope scope) {
     return scope == Scope::thread || (is_isomem && scope == Scope::host);
   }
