@@ -42,10 +42,18 @@ size_t checked_copy(int members, size_t bytes, size_t dest_offset, size_t source
   std::vector<char> dest(bytes + 48, 0);
   std::vector<int> stores(dest.size());
   size_t narrowest = 16;
+  // A plain copy takes shortcuts, and a put that must look its PE up takes none.
+  std::vector<char> plain = dest;
+  std::vector<char> by_long_copy = dest;
+  const char* const from = &source[16 + source_offset];
   for (int rank = 0; rank < members; ++rank) {
-    copy(Member<lanes>{rank, members}, &dest[16 + dest_offset], &source[16 + source_offset], bytes,
+    const Member<lanes> member{rank, members};
+    copy(member, &dest[16 + dest_offset], from, bytes,
          CountingSink{{}, dest.data(), &stores, &narrowest});
+    copy(member, &plain[16 + dest_offset], from, bytes);
+    long_copy(member, &by_long_copy[16 + dest_offset], from, bytes);
   }
+  if (plain != dest || by_long_copy != dest) return 0;
   for (size_t i = 0; i < dest.size(); ++i) {
     const bool inside = i - 16 - dest_offset < bytes;
     if (stores[i] != (inside ? 1 : 0) ||

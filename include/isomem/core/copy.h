@@ -137,8 +137,9 @@ struct Grain {
 /// How the members take turns at the words of a copy.
 struct Turns {
   uint32_t grain;  ///< The widest unit that the addresses and the length all allow.
-  uint32_t first;  ///< The last rank begins: rank 0 also signals, and starts on the vectors.
-  uint32_t round;
+  uint32_t
+      first;  ///< This member's offset. Rank 0's is last: it signals, and starts on the vectors.
+  uint32_t round;  ///< The bytes of one word for each member.
 
   template <class Group>
   ISOMEM_FN Turns(const Group& group, const char* to, const char* from, size_t bytes) {
@@ -149,7 +150,8 @@ struct Turns {
   }
 };
 
-/// Copies a word of whichever of these types has that `size`, by predicated instructions alone.
+/// Copies a word of whichever of these types has that `size`, by predicated instructions alone. It
+/// is faster than a `Grain`, but takes registers for each type.
 template <class W, class... Others, class Sink>
 ISOMEM_FN void copy_word(const Sink& sink, char* to, const char* from, uint32_t size) {
   W word{};
@@ -193,7 +195,7 @@ ISOMEM_FN bool try_short_copy(const Group& group, char* to, const char* from, si
   using namespace detail;
   const Turns turns(group, to, from, bytes);
   const uint32_t grain = turns.grain;
-  // The compiler can often tell, and drops the narrow words.
+  // For most types the compiler knows that the length is a multiple of 4, and drops two widths.
   const uint32_t sizes = bytes % 4 == 0 ? 16 | 8 | 4 : 31;
   if (wanted & (bytes <= turns.round) & ((grain & sizes) != 0)) {
     uint32_t size = turns.first < static_cast<uint32_t>(bytes) ? grain : 0;

@@ -74,7 +74,7 @@ struct Transfer {
     return copy;
   }
 
-  /// If the PE is mapped, in `slot`.
+  /// These are valid only if the PE is mapped, in `slot`.
   ISOMEM_FN char* dest(const State& state, int slot) const {
     return is_put ? in_slot(state, remote, slot) : local;
   }
@@ -175,7 +175,8 @@ ISOMEM_FN void relay(const Group& group, const State& state, const Transfer& t) 
   if (group.rank() == 0) relay.release();
 }
 
-/// `then` is a signal that follows a put, or null.
+/// `then` is a signal that follows a put, or null. This and the next sync the group themselves,
+/// since streams and tiles call them directly.
 template <class Group>
 ISOMEM_FN void transfer(const Group& group, const State& state, const Transfer& t, bool blocking,
                         const Signal* then = nullptr) {

@@ -80,8 +80,9 @@ ISOMEM_FN void signal(const State& state, const Signal& signal, int slot) {
   }
 }
 
-/// Follows a put. Pairs with the acquire in the peer's wait or test. The sync that ends a put has
-/// ordered the other members' stores before this release, so it covers them all.
+/// Follows a put. Pairs with the acquire in the peer's wait or test. The last sync of
+/// `route::transfer` has ordered the other members' stores before this release, so it covers them
+/// all.
 ISOMEM_FN void release_signal(const State& state, const Signal& then, int slot) {
   char* const flag = in_slot(state, then.address, slot);
   if (then.add) {

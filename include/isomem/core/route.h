@@ -10,7 +10,7 @@ ISOMEM_FN bool is_remote(int slot) { return has_network && ISOMEM_RARELY(slot < 
 
 /// All ones if even a mapped PE's proxy must do it. A processor's atomics are not atomic with the
 /// proxy's copies or a NIC's atomics, so a job uses only one kind.
-ISOMEM_FN uint32_t goes_to_owner(const State& state, bool is_atomic) {
+ISOMEM_FN uint32_t owner_mask(const State& state, bool is_atomic) {
   return has_network && is_atomic ? state.queues.all_atomics : 0;
 }
 
@@ -25,7 +25,7 @@ ISOMEM_FN void drain(const State& state) {
 template <class Mapped, class MakeRequest, class ByNetwork>
 ISOMEM_FN void on_word(const State& state, int pe, bool is_atomic, Mapped mapped,
                        MakeRequest request, ByNetwork by_network) {
-  const uint32_t for_owner = goes_to_owner(state, is_atomic);
+  const uint32_t for_owner = owner_mask(state, is_atomic);
   uint32_t place = (pe - state.first_mapped) | for_owner;
   if (place < state.mapped_in_a_row) mapped(pe - state.first_mapped);
   arch::pin(place);
@@ -117,11 +117,12 @@ ISOMEM_FN network::Transfer from_pe(void* dest, const void* source, size_t bytes
 }
 
 /// A mapped peer is reached by the caller's own loads and stores, which leave nothing for later.
-/// `then` is a signal that follows a put, or null.
+/// `then` is a signal that follows a put, or null. It goes by the network if the data did, or if
+/// the owner must add it.
 template <class Group>
 ISOMEM_FN void transfer(const Group& group, const State& state, network::Transfer t, bool blocking,
                         const Signal* then = nullptr) {
-  const bool for_owner = goes_to_owner(state, then != nullptr && then->add) != 0;
+  const bool for_owner = owner_mask(state, then != nullptr && then->add) != 0;
   int slot = t.pe - state.first_mapped;
   between_syncs(group, [&] {
     const bool is_usual = state.is_in_the_row(t.pe) & !for_owner;
@@ -132,16 +133,16 @@ ISOMEM_FN void transfer(const Group& group, const State& state, network::Transfe
       long_copy(group, t.dest(state, slot), t.source(state, slot), t.bytes);
       if (then == nullptr) return;
     }
-    if (then != nullptr)
-      arch::pin(slot);  // With the network's code last, it takes 8 registers fewer.
+    // Asking twice puts the network's code last, which saves a put-with-signal 8 registers.
+    if (then != nullptr) arch::pin(slot);
     if (!is_remote(slot)) {
       if (!ISOMEM_RARELY(for_owner)) return;
       group.sync();
       arch::fence_release();  // Pairs with the proxy's acquire, or the NIC's atomic.
-      t.bytes = 0;
+      t.bytes = 0;            // Only the signal is left.
     }
     network::transfer(group, state.pinned(), t.pinned(), blocking, then);
-    slot = State::unmapped;
+    slot = State::unmapped;  // The signal has gone too.
   });
   if (then != nullptr && group.rank() == 0 && !is_remote(slot)) release_signal(state, *then, slot);
 }

@@ -20,14 +20,15 @@ ISOMEM_FN Mailbox* mailbox_of(const State& state) {
 /// There is no call in here, since even a cold one serialises a kernel's `wgmma`, and no trap,
 /// since that ruins the context and, under MPS, every other client's.
 ///
-/// Each turn of the loop yields to the warp's other lanes, which takes a fifth as long as a poll.
-/// So a wait whose `ready` is small polls several times `in_a_row`.
+/// ptxas makes each turn of the loop yield to the warp's other lanes, which takes a fifth as long
+/// as a poll. So a wait whose `ready` is small polls several times `in_a_row`.
 template <int in_a_row = 1, class Ready, class Report>
 [[nodiscard]] ISOMEM_FN bool spin(const State& state, Ready ready, Report report) {
   // The low bits count the polls, and overflow when a report is due. The rest hold `since`.
   uint32_t word = 0;
   uint32_t polls = 0;
   constexpr uint32_t step = in_a_row * Pulse::tick / arch::polls_per_report;
+  static_assert(Pulse::tick % step == 0);
   while (true) {
     ISOMEM_NO_UNROLL
     do {
