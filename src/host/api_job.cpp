@@ -30,17 +30,10 @@ Origin origin_in(unsigned flags, const nvshmemx_init_attr_t* attr) {
 }
 
 /// The version tells a GPU that was named from one that was left uninitialised.
-void choose_gpu(const nvshmemx_init_attr_t* attr) {
-  if (attr == nullptr || attr->args.version != ISOMEM_STRUCT_VERSION(2, nvshmemx_init_args_t) ||
-      attr->args.cuda_device_id < 0)
-    return;
-  Settings settings = Settings::defaults();
-  settings.read_environment();
-  if (settings.backend == BackendKind::cpu) return;
-  cuda_device_is_current();  // It says why, if there is no GPU at all.
-  const int gpu = attr->args.cuda_device_id;
-  if (cudaSetDevice(gpu) != cudaSuccess || cudaFree(nullptr) != cudaSuccess)
-    fail("cuda_device_id is {}, which cannot be used; give a visible GPU's number, or -1", gpu);
+int gpu_in(const nvshmemx_init_attr_t* attr) {
+  const bool is_named =
+      attr != nullptr && attr->args.version == ISOMEM_STRUCT_VERSION(2, nvshmemx_init_args_t);
+  return is_named ? attr->args.cuda_device_id : -1;
 }
 
 }  // namespace
@@ -58,16 +51,14 @@ int nvshmem_init_thread(int /*requested*/, int* provided) try {
 }
 
 int nvshmemx_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) try {
-  choose_gpu(attr);
-  init(origin_in(flags, attr));
+  init(origin_in(flags, attr), gpu_in(attr));
   return NVSHMEMX_SUCCESS;
 } catch (...) {
   fail_call(__func__);
 }
 
 int nvshmemx_hostlib_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) try {
-  choose_gpu(attr);
-  init(origin_in(flags, attr));
+  init(origin_in(flags, attr), gpu_in(attr));
   return NVSHMEMX_SUCCESS;
 } catch (...) {
   return report_call(__func__);

@@ -96,5 +96,6 @@ std::unique_ptr<Backend> make_cuda_backend();
 
 /// Whether this thread has chosen its GPU. Throws if there is none to choose.
 bool cuda_device_is_current();
+void use_cuda_device(int gpu);
 
 }  // namespace isomem::host

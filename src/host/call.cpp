@@ -12,7 +12,7 @@ constexpr size_t most_bytes_for_one_block = 64 << 10;
 bool maps(const Device& device, int pe) { return device.reach->maps(pe); }
 
 bool atomics_go_by_proxy(const Device& device, int pe) {
-  return route::is_remote(device.reach->slots[pe]) || route::goes_to_owner(device.state, true) != 0;
+  return route::is_remote(device.reach->slots[pe]) || route::owner_mask(device.state, true) != 0;
 }
 
 void check_handle(const Device& device, nvshmemx_qp_handle_t handle) {

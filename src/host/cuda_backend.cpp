@@ -306,6 +306,12 @@ class CudaBackend final : public Backend {
 
 bool cuda_device_is_current() { return current_context() != nullptr; }
 
+void use_cuda_device(int gpu) {
+  current_context();  // It says why, if there is no GPU at all.
+  if (cudaSetDevice(gpu) != cudaSuccess || cudaFree(nullptr) != cudaSuccess)
+    fail("cuda_device_id is {}, which cannot be used; give a visible GPU's number, or -1", gpu);
+}
+
 std::unique_ptr<Backend> make_cuda_backend() { return std::make_unique<CudaBackend>(); }
 
 }  // namespace isomem::host

@@ -39,9 +39,9 @@ void register_exit_handler(int stage) {
   if (on_exit(on_process_exit, nullptr) != 0) fail("cannot register an exit handler");
 }
 
-void start(const bootstrap::Origin& origin) {
+void start(const bootstrap::Origin& origin, int gpu = -1) {
   const StartingHelpers helpers;
-  auto started = std::make_unique<Runtime>(origin, register_exit_handler);
+  auto started = std::make_unique<Runtime>(origin, gpu, register_exit_handler);
   const bootstrap::Control& control = started->control();
   const auto among = [&](bootstrap::Members members) {
     return membership_of(members, control.rank());
@@ -73,16 +73,17 @@ Runtime& runtime() {
   return *current;
 }
 
-void init(const bootstrap::Origin& origin) {
+void init(const bootstrap::Origin& origin, int gpu) {
   const std::scoped_lock lock(lifecycle);
   if (users == 0) {
-    start(origin);
+    start(origin, gpu);
   } else if (!runtime().admission().answers(origin)) {
     fail(
         "this process is PE {} of a running job of {} and cannot join another; finalize that one "
         "first",
         my_pe(), n_pes());
   } else {
+    runtime().choose_gpu(gpu);
     runtime().set_up_device();
   }
   ++users;

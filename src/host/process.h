@@ -10,8 +10,8 @@ namespace isomem::host {
 Runtime& runtime();
 
 /// Counts one more user of the job, and starts it for the first. An origin that names no launcher
-/// means the job that is running, if there is one.
-void init(const bootstrap::Origin& origin);
+/// means the job that is running, if there is one. A negative `gpu` means the current one.
+void init(const bootstrap::Origin& origin, int gpu = -1);
 void finalize();
 
 /// Replaces a job that has lost a PE by one of its survivors.

@@ -13,9 +13,9 @@ using bootstrap::Clock;
 using bootstrap::Ending;
 using bootstrap::Presence;
 
-Runtime::Runtime(const bootstrap::Origin& origin, void (*after_stage)(int))
+Runtime::Runtime(const bootstrap::Origin& origin, int gpu, void (*after_stage)(int))
     : after_stage_(after_stage) {
-  join(origin);
+  join(origin, gpu);
   const Span span("nvshmem_init");
   watchdog_->on_joined();
   sharing_failures([&] {
@@ -47,8 +47,12 @@ Runtime::Runtime(const bootstrap::Origin& origin, void (*after_stage)(int))
     say("NVSHMEM_DISABLE_CUDA_VMM has no effect: the heap always uses VMM");
 }
 
+void Runtime::choose_gpu(int gpu) const {
+  if (gpu >= 0 && settings_.backend == BackendKind::cuda) use_cuda_device(gpu);
+}
+
 /// A PE that cannot go on joins all the same, to tell the others why.
-void Runtime::join(const bootstrap::Origin& origin) {
+void Runtime::join(const bootstrap::Origin& origin, int gpu) {
   std::exception_ptr failure;
   const auto noting_failure = [&](auto step) {
     try {
@@ -78,6 +82,7 @@ void Runtime::join(const bootstrap::Origin& origin) {
   if (!tree_) std::rethrow_exception(failure);
   noting_failure([&] {
     units().check_versions();
+    choose_gpu(gpu);
     if (settings_.backend == BackendKind::cuda) cuda_device_is_current();
   });
   admission_.failure = failure;

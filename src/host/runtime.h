@@ -13,12 +13,15 @@ namespace isomem::host {
 class Runtime {
  public:
   /// Joins the job, which is the first stage of init, and goes on to the second if a GPU is chosen.
-  Runtime(const bootstrap::Origin& origin, void (*after_stage)(int stage));
+  Runtime(const bootstrap::Origin& origin, int gpu, void (*after_stage)(int stage));
 
   const bootstrap::Admission& admission() const { return admission_; }
   const Settings& settings() const { return settings_; }
   bootstrap::Control& control() { return *control_; }
   nvshmemx_init_status_t status() const;
+
+  /// Makes it current, unless it is negative or the backend has no GPUs.
+  void choose_gpu(int gpu) const;
 
   /// The second stage, unless it has run. Collective.
   Device& set_up_device();
@@ -47,7 +50,7 @@ class Runtime {
   [[noreturn]] void fail_job(const std::string& cause, int status = EXIT_FAILURE);
 
  private:
-  void join(const bootstrap::Origin& origin);
+  void join(const bootstrap::Origin& origin, int gpu);
   void meet_to_leave(bootstrap::Presence presence);
   bool device_is_chosen() const;
   void sharing_failures(const std::function<void()>& step);

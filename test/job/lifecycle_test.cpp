@@ -77,6 +77,10 @@ TEST_CASE("when a stage of init fails on one PE, every PE reports that cause",
   CHECK(job.count("init failed, status 0") == 3);
 }
 
+TEST_CASE("every PE hears that one has named a GPU that is not there", "[gpu]") {
+  CHECK(scenario(2, "init_fails", "number").count("cuda_device_id is 99") == 2);
+}
+
 TEST_CASE("a PE that never calls init is named", "[cpu]") {
   CHECK(scenario(3, "init_fails", "absent", "ISOMEM_INIT_TIMEOUT=1s")
             .count("PE 1 did not call init within 1 s") == 2);

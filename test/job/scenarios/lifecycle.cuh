@@ -132,7 +132,9 @@ SCENARIO(init_fails) {
       setenv("CUDA_VISIBLE_DEVICES", "", 1);
     }
   }
-  const int result = nvshmemx_hostlib_init_attr(0, nullptr);
+  nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
+  if (argument == "number") attributes.args.cuda_device_id = 99 * launcher_rank();
+  const int result = nvshmemx_hostlib_init_attr(0, &attributes);
   printf("init %s, status %d\n", result == 0 ? "succeeded" : "failed", nvshmemx_init_status());
 }
 
