@@ -141,7 +141,7 @@ TEST_CASE("the local side may be shared, stack or cudaMalloc memory", "[copy][gp
 }
 
 TEST_CASE("a large transfer from cudaMalloc memory ends while the host is in cudaFree",
-          "[copy][gpu][isomem][held up]") {
+          "[copy][gpu][isomem]") {
   const Scope scope = GENERATE(Scope::thread, Scope::warp, Scope::block, Scope::stream);
   CAPTURE(name_of(scope));
   const size_t bytes = 1000003;

@@ -43,7 +43,7 @@ __global__ void never_loaded() {}
 }  // namespace
 
 // Each of these holds up the whole context until the running kernel has ended.
-TEST_CASE("a kernel's gets go on while CUDA loads another, and frees memory", "[gpu][held up]") {
+TEST_CASE("a kernel's gets go on while CUDA loads another, and frees memory", "[gpu]") {
   constexpr size_t bytes = 100000;
   const Symmetric<uint8_t> source(bytes);
   const Symmetric<uint8_t> dest(bytes);
@@ -58,7 +58,7 @@ TEST_CASE("a kernel's gets go on while CUDA loads another, and frees memory", "[
   CHECK(first_difference(dest.read(), pattern(next_pe(), bytes)) == bytes);
 }
 
-TEST_CASE("so does a stream's alltoall from cudaMalloc memory", "[gpu][held up]") {
+TEST_CASE("so does a stream's alltoall from cudaMalloc memory", "[gpu]") {
   constexpr size_t each = 1000003;
   const Symmetric<uint8_t> dest(each * n_pes());
   uint8_t* source = nullptr;

@@ -22,12 +22,7 @@ check() {
 
 # A queue pair keeps its order, and a host thread has only one to each PE.
 everything='~[slow]~[mapped]'
-if [ ${#backend[@]} = 0 ]; then
-  echo "Skipped the tests that hold up the program's CUDA context, in which the software NIC copies."
-  everything+='~[held up]'
-else
-  everything+='~[gpu]~a ping*'
-fi
+((${#backend[@]} == 0)) || everything+='~[gpu]~a ping*'
 check ab "$everything"
 check aba '[crowd],[queue pair],atomics of*,floating*,a team*,barriers between*' \
   NVSHMEM_QP_DEPTH=8 SOFT_NIC_SEED=1 SOFT_NIC_ROCE=1 NVSHMEM_IBGDA_NIC_HANDLER=cpu

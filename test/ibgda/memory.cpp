@@ -20,20 +20,31 @@ void* driver() {
 
 class Gpu {
  public:
-  /// Streams of one priority may share a hardware queue, and the library has the first two.
+  /// Like a real NIC, it goes on while a first launch or a `cudaFree` holds up the program's
+  /// context.
   Gpu() {
-    int urgent = 0;
-    check(DRIVER(cuCtxGetCurrent)(&context_));
-    check(DRIVER(cuCtxGetStreamPriorityRange)(nullptr, &urgent));
-    check(DRIVER(cuStreamCreateWithPriority)(&stream_, CU_STREAM_NON_BLOCKING, urgent + 2));
+    CUdevice device = 0;
+    check(DRIVER(cuCtxGetDevice)(&device));
+#if CUDA_VERSION >= 13000
+    check(DRIVER(cuCtxCreate)(&context_, nullptr, 0, device));
+#else
+    check(DRIVER(cuCtxCreate)(&context_, 0, device));
+#endif
+    check(DRIVER(cuStreamCreate)(&stream_, CU_STREAM_NON_BLOCKING));
     check(DRIVER(cuMemHostAlloc)(&bounce_, chunk, 0));
+    check(DRIVER(cuCtxPopCurrent)(nullptr));
   }
 
   void copy(char* to, const char* from, size_t bytes, bool is_write) {
     static const auto queue = DRIVER(cuMemcpyAsync);
     static const auto finish = DRIVER(cuStreamSynchronize);
-    static thread_local const bool is_bound = bind();
-    DEMAND(is_bound);
+    // Set-up calls come here on the program's own thread, which must keep its context.
+    static const auto enter = DRIVER(cuCtxPushCurrent);
+    static const auto leave = DRIVER(cuCtxPopCurrent);
+    static const auto exchange = DRIVER(cuThreadExchangeStreamCaptureMode);
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    check(enter(context_));
+    check(exchange(&mode));
     for (size_t done = 0; done < bytes; done += chunk) {
       const size_t part = std::min(chunk, bytes - done);
       const std::scoped_lock lock(mutex_);
@@ -43,6 +54,8 @@ class Gpu {
       check(finish(stream_));
       if (!is_write) std::memcpy(to + done, bounce_, part);
     }
+    check(exchange(&mode));
+    check(leave(nullptr));
   }
 
  private:
@@ -52,12 +65,6 @@ class Gpu {
     if (result == CUDA_ERROR_DEINITIALIZED) pause();  // The process is exiting.
     if (result != CUDA_SUCCESS) fmt::print(stderr, "soft NIC: CUDA error {}\n", +result);
     DEMAND(result == CUDA_SUCCESS);
-  }
-
-  bool bind() const {
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    return DRIVER(cuCtxSetCurrent)(context_) == CUDA_SUCCESS &&
-           DRIVER(cuThreadExchangeStreamCaptureMode)(&mode) == CUDA_SUCCESS;
   }
 
   CUcontext context_ = nullptr;
