@@ -78,8 +78,6 @@ def run(command, folder):
 
 @pytest.mark.parametrize(("language", "code"), SAMPLES)
 def test_sample(language, code, tmp_path):
-    if "ISOMEM_COMPARE_WITH" in code:
-        pytest.skip("the comparison needs a GPU and NVIDIA's library")
     if "#SBATCH" in code:
         (tmp_path / "job").write_text(code.lstrip())
         sbatch = f"NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME= sbatch --wait -D {tmp_path} {tmp_path}/job"
