@@ -74,19 +74,23 @@ ISOMEM_FN void push_parts(const Group& group, const State& state, const Team& te
 }
 
 /// Combines `count` words from every member, `lanes` words apart from `from` on, in the members'
-/// order and `in_flight` members at a time. Calls `done(k, word)` for each k that `room` allows.
-template <class T, class W, int in_flight, int count, int lanes, class Done>
+/// order and `in_flight` members at a time. Only the results that `room` allows mean anything.
+/// Several words are for a team of just `in_flight`, whose totals need no registers of their own.
+template <class T, int in_flight, int lanes, class W, int count>
 ISOMEM_FN void pull_and_combine(const State& state, const Team& team, const char* from,
-                                ptrdiff_t room, Op op, Done done) {
+                                ptrdiff_t room, Op op, W (&results)[count]) {
   arch::pin(from, room);
+  const int size = count > 1 ? in_flight : team.size;
   Totals<T, W> totals[count];
   ISOMEM_NO_UNROLL
-  for (int first = 0; first < team.size; first += in_flight) {
+  for (int first = 0; first < size; first += in_flight) {
     W words[in_flight][count]{};
     ISOMEM_UNROLL
     for (int m = 0; m < in_flight; ++m) {
-      if (first + m >= team.size) break;
-      const char* const theirs = in_slot(state, from, team.slot(first + m));
+      if (first + m >= size) break;
+      int member = first + m;
+      if (count > 1) arch::pin(member);  // Or its address is kept across the caller's loop.
+      const char* const theirs = in_slot(state, from, team.slot(member));
       ISOMEM_UNROLL
       for (int k = 0; k < count; ++k) {
         if (k * lanes < room) words[m][k] = arch::load<W>(theirs + sizeof(W) * lanes * k);
@@ -94,19 +98,16 @@ ISOMEM_FN void pull_and_combine(const State& state, const Team& team, const char
     }
     with_op<T>(op, [&](auto apply) {
       ISOMEM_UNROLL
-      for (int m = 0; m < in_flight; ++m) {
+      for (int k = 0; k < count; ++k) {
         ISOMEM_UNROLL
-        for (int k = 0; k < count; ++k) {
-          if (m == 0 || first + m < team.size)
-            totals[k].take(words[m][k], apply, m == 0 && first == 0);
+        for (int m = 0; m < in_flight; ++m) {
+          if (m == 0 || first + m < size) totals[k].take(words[m][k], apply, m == 0 && first == 0);
         }
+        if (count > 1) results[k] = totals[k].result();
       }
     });
   }
-  ISOMEM_UNROLL
-  for (int k = 0; k < count; ++k) {
-    if (k * lanes < room) done(k, totals[k].result());
-  }
+  if (count == 1) results[0] = totals[0].result();
 }
 
 template <class T, int in_flight, int batch, class Group>
@@ -118,20 +119,24 @@ ISOMEM_FN void reduce_vectors(const Group& group, const State& state, const Team
     Word<sizeof(T)> at[16 / sizeof(T)];
   };
   arch::pin(dest, source);
-  for_each_batch<batch>(group, dest, source, vectors,
-                        [&](char* to, const char* from, ptrdiff_t room) {
-                          pull_and_combine<T, Vector, in_flight, batch, lanes>(
-                              state, team, from, room, op, [&](int k, const Vector& result) {
-                                if (dest_is_aligned)
-                                  return sink.store_everywhere(to + 16 * lanes * k, result);
-                                const auto elements = bit_cast<Elements>(result);
-                                sink.for_each_place(to + 16 * lanes * k, [&](char* there) {
-                                  ISOMEM_UNROLL
-                                  for (size_t i = 0; i < 16 / sizeof(T); ++i)
-                                    arch::store(there + i * sizeof(T), elements.at[i]);
-                                });
-                              });
-                        });
+  const auto visit = [&](char* to, const char* from, ptrdiff_t room) {
+    Vector results[batch];
+    pull_and_combine<T, in_flight, lanes>(state, team, from, room, op, results);
+    if (batch == 1 && !dest_is_aligned) {
+      return sink.for_each_place(to, [&, elements = bit_cast<Elements>(results[0])](char* place) {
+        ISOMEM_UNROLL
+        for (size_t i = 0; i < 16 / sizeof(T); ++i)
+          arch::store(place + i * sizeof(T), elements.at[i]);
+      });
+    }
+    sink.for_each_place(to, [&](char* place) {
+      ISOMEM_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        if (k == 0 || k * lanes < room) arch::store(place + 16 * lanes * k, results[k]);
+      }
+    });
+  };
+  for_each_batch<batch>(group, dest, source, vectors, visit);
 }
 
 /// The same through a multicast address, where the switch combines.
@@ -182,9 +187,9 @@ ISOMEM_FN void reduce_range(const Group& group, const State& state, const Team& 
   for (uint32_t i = sizeof(T) * (group.size() - 1 - group.rank()); i < ends;
        i += sizeof(T) * group.size()) {
     const size_t at = i < head ? i : i + 16 * vectors;
-    pull_and_combine<T, Element, 4, 1, 1>(
-        state, team, source + at, 1, op,
-        [&](int, Element result) { sink.store_everywhere(dest + at, result); });
+    Element result[1];
+    pull_and_combine<T, 4, 1>(state, team, source + at, 1, op, result);
+    sink.store_everywhere(dest + at, result[0]);
   }
   dest += head;
   source += head;
@@ -200,10 +205,11 @@ ISOMEM_FN void reduce_range(const Group& group, const State& state, const Team& 
     }
   }
 
-  // Four loads are in flight either way, which is what fits in 64 registers. Bytes need more room.
+  // As many loads are in flight as fit in 64 registers. Narrow elements need room to be unpacked.
   if constexpr (sizeof(T) > 1) {
+    constexpr int batch = sizeof(T) == 2 ? 2 : 3;
     if (team.size == 2 && aligned)
-      return reduce_vectors<T, 2, 2>(group, state, team, sink, dest, source, vectors, op, true);
+      return reduce_vectors<T, 2, batch>(group, state, team, sink, dest, source, vectors, op, true);
   }
   reduce_vectors<T, sizeof(T) == 1 ? 2 : 4, 1>(group, state, team, sink, dest, source, vectors, op,
                                                aligned);
