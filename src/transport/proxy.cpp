@@ -14,7 +14,7 @@ constexpr int most_requests_a_pass = 1024;
 constexpr size_t most_unfinished = 64;
 
 /// It gives its core away at once, but sleeps only when traffic has stopped for a while.
-void rest(std::chrono::steady_clock::duration idle) {
+void rest(std::chrono::nanoseconds idle) {
   if (idle < 50ms) return std::this_thread::yield();
   std::this_thread::sleep_for(idle < 1s ? 50us : 1ms);
 }
@@ -42,9 +42,9 @@ std::unique_lock<std::mutex> Proxy::pause() {
 
 void Proxy::run(const std::stop_token& stop) try {
   mover_.bind_thread();
-  auto last_work = std::chrono::steady_clock::now();
+  auto last_work = Clock::now();
   while (!stop.stop_requested()) {
-    const auto now = std::chrono::steady_clock::now();
+    const auto now = Clock::now();
     has_moved_.store(true, std::memory_order_relaxed);
     if (pausers_ == 0 && pass()) {
       last_work = now;
@@ -56,14 +56,32 @@ void Proxy::run(const std::stop_token& stop) try {
   hooks_.fail(error.what());
 }
 
+/// A poll of the network may be a system call, so the rings are looked at on both sides of it. A
+/// message often brings on a request, which is worth a short wait if polls are slow.
 bool Proxy::pass() {
   const std::scoped_lock lock(passing_);
-  bool worked =
-      wire_.receive([&](int from, const Parcel& message) { remote_.serve(from, message); });
-  for (Ring& ring : rings_) worked |= take_requests(ring);
+  bool worked = take_requests();
+  while (!worked && Clock::now() < request_due_) worked = take_requests();
+  if (worked) advance();
+
+  const auto polled = Clock::now();
+  bool has_message = false;
+  worked |= wire_.receive([&](int from, const Parcel& message) {
+    has_message = true;
+    remote_.serve(from, message);
+  });
+  if (has_message) {
+    const auto now = Clock::now();
+    request_due_ = now + std::min<Clock::duration>((now - polled) / 2, 1us);
+  }
+  worked |= take_requests();
+  advance();
+  return std::erase_if(replies_, [&](const Reply& reply) { return deliver(reply); }) != 0 || worked;
+}
+
+void Proxy::advance() {
   tasks_.remove_if([](Task& task) { return task(); });
   remote_.send();
-  return std::erase_if(replies_, [&](const Reply& reply) { return deliver(reply); }) != 0 || worked;
 }
 
 /// Replaces `request` with the next, for which it waits a moment if that is announced.
@@ -71,14 +89,21 @@ bool Proxy::peek_next(const Ring& ring, Request& request) {
   const bool is_announced = request.header.is_followed != 0;
   if (peek(ring, ring.next, request)) return true;
   if (!is_announced) return false;
-  const auto end = std::chrono::steady_clock::now() + 3us;
-  while (std::chrono::steady_clock::now() < end) {
+  const auto end = Clock::now() + 3us;
+  while (Clock::now() < end) {
     if (peek(ring, ring.next, request)) return true;
   }
   return false;
 }
 
-bool Proxy::take_requests(Ring& ring) {
+bool Proxy::take_requests() {
+  bool took = false;
+  for (Ring& ring : rings_) took |= take_from(ring);
+  if (took) request_due_ = {};
+  return took;
+}
+
+bool Proxy::take_from(Ring& ring) {
   const uint64_t first = ring.next;
   Request request{};
   for (; ring.next < first + most_requests_a_pass && peek_next(ring, request); ++ring.next) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <thread>
 
@@ -34,6 +35,7 @@ class Proxy {
   [[nodiscard]] std::unique_lock<std::mutex> pause();
 
  private:
+  using Clock = std::chrono::steady_clock;
   using Request = core::queue::Request;
 
   struct Ring : core::queue::Ring {
@@ -60,8 +62,10 @@ class Proxy {
 
   void run(const std::stop_token& stop);
   bool pass();
+  void advance();
   static bool peek_next(const Ring& ring, Request& request);
-  bool take_requests(Ring& ring);
+  bool take_requests();
+  bool take_from(Ring& ring);
   /// False if it must wait.
   bool start(Ring& ring, const Request& request);
   bool issue_word(Ring& ring, uint64_t index, const Request& request);
@@ -81,6 +85,7 @@ class Proxy {
   std::vector<Ring> rings_;
   std::list<Task> tasks_;
   std::vector<Reply> replies_;
+  Clock::time_point request_due_;
   std::mutex passing_;
   std::atomic<int> pausers_ = 0;
   std::atomic<bool> has_moved_ = false;
