@@ -42,6 +42,15 @@ PROBE(arrive, isomem::arrive(isomem::Block{}, pe))
 PROBE(wait_for_arrivals, isomem::wait(isomem::Block{}, pe))
 PROBE(put_in_bulk, __shared__ char lent[8192];
       isomem::put_signal(isomem::Warp{}, word, local, n, {word, 1}, pe, {lent, sizeof(lent)}))
+
+// Parts of the network's path, whose fences would be lost among those of a whole call.
+namespace core = isomem::core;
+PROBE(hand_over,
+      core::network::hand_over(ISOMEM_UNIT_STATE, core::route::to_pe(word, local, n, pe), true))
+PROBE(drain, core::queue::drain(ISOMEM_UNIT_STATE))
+PROBE(take_relay, ISOMEM_UNIT_STATE.queues.relays->take(ISOMEM_UNIT_STATE))
+PROBE(release_relay, ISOMEM_UNIT_STATE.queues.relays->release())
+PROBE(has_lost_pe, *out = core::has_lost_pe(ISOMEM_UNIT_STATE))
 #endif
 PROBE(sync_warp, nvshmemx_sync_all_warp())
 

@@ -148,6 +148,20 @@ TEST_CASE("requests to the proxy have their releases and acquires", "[fences]") 
   }
 }
 
+TEST_CASE("each part of the way to the proxy has its own fence", "[fences]") {
+  const std::string ptx = read_ptx(GENERATE("network-sm_90", "clang-network-sm_90"));
+  const std::vector<std::pair<std::string, std::string>> expected{
+      {"hand_over", "A?R.*"},
+      {"drain", ".*AS+A?RSSSS"},
+      {"take_relay", ".*X[LS]*AR"},
+      {"release_relay", "RS"},
+      {"has_lost_pe", "ARLs"},
+      {"barrier_block", R"(.*(LLA?){3}LLA\|.*)"},  // Its look at the four rings.
+      {"put_signal_add", "[ls]+A?RL.*"}};  // A copy to a mapped PE, whose owner adds the signal.
+  for (const auto& [kernel, pattern] : expected)
+    CHECK_THAT(outline(ptx, " " + kernel + "("), Catch::Matchers::Matches(pattern));
+}
+
 TEST_CASE("a request, its record, the doorbell and the next turn are each a fence apart",
           "[fences]") {
   const std::string ptx = read_ptx(GENERATE("ibgda-sm_90", "bitcode-sm_90"));
