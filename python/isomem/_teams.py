@@ -14,7 +14,6 @@ class Team:
 
     def __init__(self, handle: int) -> None:
         self._handle: int | None = handle
-        self._size = 0  # Kept once known, since most collectives ask.
 
     @property
     def handle(self) -> int:
@@ -29,8 +28,7 @@ class Team:
 
     @property
     def size(self) -> int:
-        self._size = self._size or _c.nvshmem_team_n_pes(self.handle)
-        return self._size
+        return _c.nvshmem_team_n_pes(self.handle)
 
     def translate(self, rank: int, to: "Team") -> int | None:
         """The rank that a member has in another team, if it is in both."""
@@ -53,7 +51,7 @@ class Team:
         """Collective, and waits for the GPU to fall idle."""
         if self._handle is not None:
             _c.nvshmem_team_destroy(self._handle)
-            self._handle, self._size = None, 0
+            self._handle = None
             _made.discard(self)
 
     def __enter__(self) -> Self:
@@ -71,8 +69,6 @@ def _adopt(handle: int) -> Team:
 
 def forget_all() -> None:
     """The next job gives their handles to other teams."""
-    for team in (WORLD, SHARED, NODE, *_made):
-        team._size = 0
     while _made:
         _made.pop()._handle = None
 

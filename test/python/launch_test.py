@@ -74,7 +74,7 @@ isomem.init()
 isomem.init()
 tensor, team = isomem.zeros(2), isomem.WORLD.split(range(3))
 kept = numpy.from_dlpack(tensor.peer(1)) if isomem.my_pe() == 0 else []
-assert not isomem.finalize() and team.size == 3
+assert not isomem.finalize()
 report(sum(kept))
 del kept
 assert isomem.finalize()
