@@ -42,7 +42,7 @@ class Remote {
 
   /// Carries out a peer's message.
   void serve(int from, const Parcel& message);
-  /// Ends a pass: sends what has gathered, and the answers that had to wait.
+  /// Sends what has gathered, and the answers that had to wait.
   void send() {
     answers_.remove_if([](Task& task) { return task(); });
     last_store_ = nullptr;
