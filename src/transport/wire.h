@@ -1,5 +1,5 @@
-// Ordered, acknowledged messages between PEs, over an endpoint that keeps no order. All that gathers
-// for one peer between two sends leaves as one message.
+// Ordered, acknowledged messages between PEs, over an endpoint that keeps no order. All that
+// gathers for one peer between two sends leaves as one message.
 #pragma once
 
 #include <deque>
